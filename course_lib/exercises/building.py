@@ -12,9 +12,11 @@ from typing import Any
 
 import torch
 
+from course_lib._language import _, ngettext
 from course_lib.exercises.model import CodeExercise, Status
 from course_lib.exercises.registry import find, judge
 from course_lib.exercises.syntax import split_function
+from course_lib.exercises.texts import with_translated_comments
 from course_lib.exercises.trials import cases_of
 
 __all__ = ["save_code", "yours_or_ours"]
@@ -29,15 +31,18 @@ def yours_or_ours(exercise_id: str, answer: Callable[..., Any]) -> Callable[...,
         raise ValueError(f"{exercise_id} asks for a value, not a function.")
     status = judge(exercise, answer).status
     if status == Status.NOT_ATTEMPTED:
-        reason = "yours is blank"
+        line = _("○ {id}: using ours, because yours is blank.")
     elif status != Status.CORRECT:
-        reason = "yours does not pass its check yet"
+        line = _("○ {id}: using ours, because yours does not pass its check yet.")
     elif not _can_train(exercise, answer):
-        reason = "yours is right, but cannot train. Use only torch: no NumPy, .item() or .detach()"
+        line = _(
+            "○ {id}: using ours, because yours is right, but cannot train. "
+            "Use only torch: no NumPy, .item() or .detach()."
+        )
     else:
-        print(f"✓ {exercise_id}: using yours.")
+        print(_("✓ {id}: using yours.").format(id=exercise_id))
         return answer
-    print(f"○ {exercise_id}: using ours, because {reason}.")
+    print(line.format(id=exercise_id))
     return exercise.solution
 
 
@@ -75,7 +80,11 @@ def save_code(file_name: str, main: Callable[[], object]) -> None:
         if not path.exists():
             path.write_bytes(text.encode())
         if path.is_file() and path.read_bytes() == text.encode():
-            print(f"Saved {path}: {sum(map(bool, text.splitlines()))} lines of code.")
+            count = sum(map(bool, text.splitlines()))
+            saved = ngettext(
+                "Saved {path}: {count} line of code.", "Saved {path}: {count} lines of code.", count
+            )
+            print(saved.format(path=path, count=count))
             return
 
 
@@ -100,7 +109,7 @@ def _needed(name: str, value: Any, imports: set[str], done: dict[str, Any]) -> I
         source, scope = _source(value)
         if home != "__main__":  # our types name things that the learner's file has no use for
             source = f"def {name}({', '.join(inspect.signature(value).parameters)}):\n"
-            source += split_function(inspect.getsource(value))[1]
+            source += split_function(with_translated_comments(inspect.getsource(value)))[1]
         for used in _global_names(symtable.symtable(source, name, "exec")):
             if used in scope:
                 yield from _needed(used, scope[used], imports, done)

@@ -6,10 +6,12 @@ import numpy as np
 from IPython import get_ipython
 from IPython.display import display
 
-from course_lib.exercises.model import LIKELY, Comparison, Status, Verdict
+from course_lib._language import N_, _
+from course_lib.exercises.model import LIKELY, Comparison, Status, Verdict, sentences
 
-_HEADINGS = {Status.CORRECT: "✓ Correct.", Status.NOT_ATTEMPTED: "○ Not attempted."}
-_NOT_YET = "✗ Not yet."
+CORRECT = N_("✓ Correct.")
+_HEADINGS = {Status.CORRECT: CORRECT, Status.NOT_ATTEMPTED: N_("○ Not attempted.")}
+_NOT_YET = N_("✗ Not yet.")
 # Text keeps the theme's colour, and backgrounds are translucent, so both themes can be read.
 _GREEN, _RED, _AMBER = "46,160,67", "229,83,75", "219,154,4"
 _TEXT = "margin:4px 0;white-space:pre-wrap;font-family:var(--jp-code-font-family,monospace)"
@@ -18,8 +20,8 @@ _MOST_ROWS, _MOST_COLUMNS = 12, 12
 
 def show_verdict(verdict: Verdict, next_step: str) -> None:
     """A blank answer's verdict is saved in the lessons, so that one is always printed."""
-    heading = _HEADINGS.get(verdict.status, _NOT_YET)
-    text = f"{heading} {verdict.message}\n{next_step}"
+    heading = _(_HEADINGS.get(verdict.status, _NOT_YET))
+    text = f"{sentences(heading, verdict.message)}\n{next_step}"
     if get_ipython() is None or verdict.status == Status.NOT_ATTEMPTED:
         print(text)
     else:
@@ -30,11 +32,11 @@ def as_html(verdict: Verdict, next_step: str) -> str:
     """Return the verdict as a box, with the diagnosis first."""
     colour = _GREEN if verdict.status == Status.CORRECT else _RED
     lines = verdict.message.split("\n")
-    facts = "\n".join(line for line in lines if not line.startswith(LIKELY))
-    parts = [f"<div><b>{_HEADINGS.get(verdict.status, _NOT_YET)}</b> </div>"]
-    parts += [_cause(line) for line in lines if line.startswith(LIKELY)]
+    facts = "\n".join(line for line in lines if not line.startswith(_(LIKELY)))
+    parts = [f"<div><b>{_(_HEADINGS.get(verdict.status, _NOT_YET))}</b> </div>"]
+    parts += [_cause(line) for line in lines if line.startswith(_(LIKELY))]
     if verdict.comparison and (tables := _tables(verdict.comparison)):
-        before, _, after = facts.rpartition(verdict.comparison.text)
+        before, after = facts.rpartition(verdict.comparison.text)[::2]
         parts += [_text(before), tables, _text(after)]
     else:
         parts += [_text(facts)]
@@ -49,16 +51,19 @@ def _text(text: str) -> str:
 
 
 def _cause(line: str) -> str:
-    pieces = escape(line.removeprefix(LIKELY)).split("`")
+    pieces = escape(line.removeprefix(_(LIKELY))).split("`")
     code = '<code style="background:rgba(128,128,128,.2);color:inherit">{}</code>'
     text = "".join(code.format(piece) if n % 2 else piece for n, piece in enumerate(pieces))
     style = f"margin:6px 0;padding:4px 8px;background:rgba({_AMBER},.2)"
-    return f'<div style="{style}"><b>{LIKELY}</b>{text}</div>'
+    return f'<div style="{style}"><b>{_(LIKELY)}</b>{text}</div>'
 
 
 def _tables(comparison: Comparison) -> str:
     """Return got beside expected, or nothing if either is too large for a small table."""
-    sides = [("Got", comparison.got, comparison.wrong), ("Expected", comparison.expected, None)]
+    sides = [
+        (_("Got"), comparison.got, comparison.wrong),
+        (_("Expected"), comparison.expected, None),
+    ]
     tables = [_table(title, values, wrong) for title, values, wrong in sides if values is not None]
     if not all(tables):
         return ""

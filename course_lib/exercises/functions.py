@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from course_lib._language import _
+from course_lib.exercises.columns import ljust, width
 from course_lib.exercises.diagnosis.clues import Clues, examine
 from course_lib.exercises.diagnosis.conditions import condition
 from course_lib.exercises.diagnosis.evidence import Evidence, gather
@@ -19,9 +21,10 @@ def check_function(exercise: CodeExercise, answer: Any, edited: bool = False) ->
     if not callable(answer):
         return Verdict(
             Status.WRONG_SHAPE,
-            f"This exercise needs a function of ({', '.join(exercise.parameters)}), but check "
-            f"received a {type(answer).__name__}. Pass the function's name, "
-            "with no brackets after it.",
+            _(
+                "This exercise needs a function of ({parameters}), but check received a {type}. "
+                "Pass the function's name, with no brackets after it."
+            ).format(parameters=", ".join(exercise.parameters), type=type(answer).__name__),
         )
     tried = []
     for outcomes in trials(answer, cases_of(exercise)):
@@ -35,13 +38,15 @@ def check_function(exercise: CodeExercise, answer: Any, edited: bool = False) ->
 def judge_trials(evidence: Evidence, clues: Clues, edited: bool) -> Verdict:
     """Return the verdict on what a function did, which another process may have recorded."""
     if not evidence.failing:
-        count = len(evidence.cases)
-        return Verdict(Status.CORRECT, f"Your function is right on all {count} inputs.")
+        message = _("Your function is right on all {count} inputs.")
+        return Verdict(Status.CORRECT, message.format(count=len(evidence.cases)))
     if all(outcome.blank for outcome in evidence.got):
-        return Verdict(Status.NOT_ATTEMPTED, "Write your answer in the cell above, then run both.")
+        return Verdict(
+            Status.NOT_ATTEMPTED, _("Write your answer in the cell above, then run both.")
+        )
     if not edited and _has_its_bug(evidence):
         return Verdict(
-            Status.NOT_ATTEMPTED, "The function still has its bug. Fix it, then run both cells."
+            Status.NOT_ATTEMPTED, _("The function still has its bug. Fix it, then run both cells.")
         )
     verdict = _describe(evidence)
     verdict = replace(verdict, message=f"{verdict.message}\n{condition(evidence)}".rstrip())
@@ -57,25 +62,30 @@ def _describe(evidence: Evidence) -> Verdict:
     first, names = evidence.failing[0], evidence.exercise.parameters
     case, got, wanted = evidence.cases[first], evidence.got[first], evidence.wanted[first].value
     assert wanted is not None, f"the solution of {evidence.exercise.id} failed"
-    lines = ["The smallest input on which it fails:"]
+    lines = [_("The smallest input on which it fails:")]
     lines += [f"  {name} = {show(x, len(name) + 5)}" for name, x in zip(names, case, strict=True)]
     if got.printed:
-        lines += ["It printed:", *(f"  {line[:200]}" for line in got.printed.splitlines()[:20])]
+        lines += [_("It printed:"), *(f"  {line[:200]}" for line in got.printed.splitlines()[:20])]
     if got.error:
-        where = (
-            got.where or f"The function must take these arguments, in order: {', '.join(names)}."
-        )
-        return Verdict(Status.CRASHED, "\n".join([*lines, f"It stopped with {got.error}", where]))
+        order = _("The function must take these arguments, in order: {parameters}.")
+        lines += [_("It stopped with {error}").format(error=got.error)]
+        lines += [got.where or order.format(parameters=", ".join(names))]
+        return Verdict(Status.CRASHED, "\n".join(lines))
+    labels = _("Expected:"), _("Got:")
+    indent = max(map(width, labels)) + 1
+    expected = ljust(labels[0], indent) + show(wanted, indent)
     if got.value is None:
-        lines += [f"The result cannot be checked: {got.unusable}", f"Expected: {show(wanted, 10)}"]
+        lines += [_("The result cannot be checked: {reason}").format(reason=got.unusable), expected]
         return Verdict(Status.WRONG_SHAPE, "\n".join(lines))
-    both = f"Expected: {show(wanted, 10)}\nGot:      {show(got.value, 10)}"
+    both = f"{expected}\n{ljust(labels[1], indent)}{show(got.value, indent)}"
     lines += [both]
     if got.value.shape != wanted.shape:
         status, wrong = Status.WRONG_SHAPE, None
-        lines += [f"The result has shape {got.value.shape}, but should have {wanted.shape}."]
+        shapes = _("The result has shape {got}, but should have {wanted}.")
+        lines += [shapes.format(got=got.value.shape, wanted=wanted.shape)]
     else:
         status, wrong = Status.WRONG, differences(got.value, wanted, evidence.tolerance)
         if wanted.size > 4:
-            lines += [f"They first differ at index {np.argwhere(wrong)[0].tolist()}."]
+            index = np.argwhere(wrong)[0].tolist()
+            lines += [_("They first differ at index {index}.").format(index=index)]
     return Verdict(status, "\n".join(lines), comparison=Comparison(both, got.value, wanted, wrong))

@@ -1,18 +1,19 @@
 """The calls that a lesson makes."""
 
-import inspect
 from typing import Any
 
 from IPython import get_ipython
 from IPython.display import Markdown, display
 
 from course_lib._checks import check_count
+from course_lib._language import ENGLISH, _, speaking
 from course_lib.exercises.display import show_verdict
 from course_lib.exercises.model import CodeExercise, Question, Status, Verdict
 from course_lib.exercises.personal import for_student, student_id
 from course_lib.exercises.registry import find, judge
 from course_lib.exercises.solved import record
 from course_lib.exercises.stubs import is_edited
+from course_lib.exercises.texts import as_typed, explanation_of, translated
 from course_lib.exercises.values import as_array, show
 from course_lib.exercises.worked import worked_code
 
@@ -49,18 +50,19 @@ def check(exercise_id: str, answer: Any) -> None:
     if verdict.status == Status.CORRECT:
         record(exercise_id)
     if not _has_solutions:
-        next_step = f'For help, run hint("{exercise_id}").'
+        next_step = _('For help, run hint("{id}").')
         next_step = "" if verdict.status == Status.CORRECT else next_step
     elif verdict.status == Status.CORRECT:
-        next_step = f'To compare with ours, run solution("{exercise_id}").'
+        next_step = _('To compare with ours, run solution("{id}").')
     else:
-        next_step = f'For help, run hint("{exercise_id}") or solution("{exercise_id}").'
-    show_verdict(verdict, next_step)
+        next_step = _('For help, run hint("{id}") or solution("{id}").')
+    show_verdict(verdict, next_step.format(id=exercise_id))
 
 
 def assert_correct(exercise_id: str, answer: Any) -> None:
     """Raise AssertionError unless the answer is right. This is `check` for an autograder."""
-    verdict = judge(_own(exercise_id), answer)
+    with speaking(ENGLISH):  # as every exception is
+        verdict = judge(_own(exercise_id), answer)
     if verdict.status != Status.CORRECT:
         raise AssertionError(f"{exercise_id}: {verdict.status}. {verdict.message}")
 
@@ -71,39 +73,41 @@ def ask(exercise_id: str) -> None:
     if not isinstance(question, Question):
         raise ValueError(f"{exercise_id} asks for a function. Its task is in the lesson's text.")
     if _student is not None:
-        print(f"This question is for {_student}.")
+        print(_("This question is for {student}.").format(student=_student))
     print(question.prompt(**question.given))
 
 
 def hint(exercise_id: str, level: int = 1) -> None:
     """Print a hint. Each level gives more away than the one before."""
-    hints = find(exercise_id).hints
+    exercise = find(exercise_id)
+    hints = [translated(exercise, text) for text in exercise.hints]
     level = min(check_count("level", level), len(hints))
-    print(f"Hint {level} of {len(hints)}: {hints[level - 1]}")
+    line = _("Hint {level} of {count}: {hint}")
+    print(line.format(level=level, count=len(hints), hint=hints[level - 1]))
     if level < len(hints):
-        print(f'Next: hint("{exercise_id}", {level + 1})')
+        print(_('Next: hint("{id}", {level})').format(id=exercise_id, level=level + 1))
     elif _has_solutions:
-        print(f'Next: solution("{exercise_id}")')
+        print(_('Next: solution("{id}")').format(id=exercise_id))
 
 
 def solution(exercise_id: str) -> None:
     """Show a worked solution, which can be pasted into the answer's cell."""
     exercise = find(exercise_id)
     if not _has_solutions:
-        print(f'Your instructor has turned solutions off. For help, run hint("{exercise_id}").')
+        line = _('Your instructor has turned solutions off. For help, run hint("{id}").')
+        print(line.format(id=exercise_id))
         return
     source = worked_code(exercise)
-    parts = [inspect.cleandoc(exercise.explanation), f"```python\n{source}\n```"]
+    parts = [explanation_of(exercise), f"```python\n{source}\n```"]
     if isinstance(exercise, Question):
-        answer = show(as_array(exercise.solution(**exercise.given)))
+        answer = show(as_typed(exercise, as_array(exercise.solution(**exercise.given))))
         if _student is None:
-            parts.append(f"For your question, that gives `{answer}`.")
+            parts.append(_("For your question, that gives `{answer}`.").format(answer=answer))
         else:
             example = exercise.prompt(**exercise.given)
-            parts.insert(
-                0, f"Your question is your own. Here is one like it:\n\n```\n{example}\n```"
-            )
-            parts.append(f"For that example, this gives `{answer}`. Put in your own numbers.")
+            opening = _("Your question is your own. Here is one like it:")
+            closing = _("For that example, this gives `{answer}`. Put in your own numbers.")
+            parts = [opening, f"```\n{example}\n```", *parts, closing.format(answer=answer)]
     text = "\n\n".join(parts)
     if get_ipython() is None:
         print(text)

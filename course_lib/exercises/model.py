@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from course_lib._language import N_, _
+
 __all__ = ["CodeExercise", "Diagnosis", "Mistake", "Question"]
 
 Given = Mapping[str, Any]
 
-LIKELY = "Likely mistake:"
+LIKELY = N_("Likely mistake:")
+
+
+def sentences(first: str, second: str) -> str:
+    """Put one sentence after another. Japanese has no space between them."""
+    # Translators: two whole sentences
+    return _("{first} {second}").format(first=first, second=second)
 
 
 class Status(StrEnum):
@@ -27,16 +35,44 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A mistake in words. In a list, `entries` are those that it accounts for, counted from 1."""
+    """A mistake in words.
+
+    Attributes:
+        name: in English, whatever the language, since it identifies the mistake across a class.
+        advice: in English too.
+        entries: in a list, those that it accounts for, counted from 1.
+        shown: the name and the advice as the learner reads them, if no catalogue has them whole.
+    """
 
     name: str
     advice: str
     entries: tuple[int, ...] = field(default=(), kw_only=True)
+    shown: tuple[str, str] | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    def words(self) -> tuple[str, str]:
+        """Return the name and the advice in the current language."""
+        return self.shown or (_(self.name), _(self.advice))
+
+    def filled(self, **fields: object) -> "Diagnosis":
+        """Return the diagnosis with these values in its {fields}."""
+        name, advice, *shown = (
+            text.format(**fields) for text in (self.name, self.advice, *self.words())
+        )
+        return Diagnosis(name, advice, shown=(shown[0], shown[1]))
+
+    def followed_by(self, other: "Diagnosis") -> "Diagnosis":
+        """Return the diagnosis with another's advice after its own."""
+        name, advice = self.words()
+        shown = name, sentences(advice, other.words()[1])
+        return Diagnosis(self.name, f"{self.advice} {other.advice}", shown=shown)
 
     def __str__(self) -> str:
-        places = ", ".join(f"#{entry}" for entry in self.entries)
-        where = f" In your list: {places}." if places else ""
-        return f"{LIKELY} {self.name}. {self.advice}{where}"
+        name, advice = self.words()
+        if self.entries:
+            places = ", ".join(f"#{entry}" for entry in self.entries)
+            advice = sentences(advice, _("In your list: {places}.").format(places=places))
+        # Translators: {label} is "Likely mistake:", and must come first
+        return _("{label} {name}. {advice}").format(label=_(LIKELY), name=name, advice=advice)
 
 
 @dataclass(frozen=True)
@@ -58,7 +94,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The outcome of a check. `mistake` names the first mistake that it found, if any."""
+    """The outcome of a check. `mistake` is the English name of its first mistake, if any."""
 
     status: Status
     message: str

@@ -5,6 +5,7 @@ import os
 import re
 import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,19 @@ def load(file: Path) -> CodeExercise | Question:
         raise ValueError(f"{file} must set EXERCISE to a CodeExercise or a Question.")
     if not re.fullmatch(r"\d\d-[a-z][a-z0-9-]{0,40}", exercise.id):
         raise ValueError(f'{file} needs an id such as "07-decay", which starts with its lesson.')
-    return exercise
+    return _as_written(exercise)
+
+
+def _as_written(exercise: CodeExercise | Question) -> CodeExercise | Question:
+    """Keep a mistake's words from being translated, where the course has the same ones."""
+
+    def kept(cause: Any) -> Any:
+        return cause and replace(cause, shown=(cause.name, cause.advice))
+
+    exercise = replace(exercise, mistakes=[*map(kept, exercise.mistakes)])
+    if isinstance(exercise, Question):
+        return replace(exercise, later_mistakes=[*map(kept, exercise.later_mistakes)])
+    return replace(exercise, bug=kept(exercise.bug))
 
 
 def own_stub(exercise: CodeExercise | Question) -> str:

@@ -9,10 +9,11 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+from course_lib._language import N_
 from course_lib.exercises.model import CodeExercise, Mistake, Question
 from course_lib.exercises.values import as_array, same
 
-PUBLIC_ANSWER = "the answer to the public question"
+PUBLIC_ANSWER = N_("the answer to the public question")
 
 
 def student_id(student: str | int) -> str:
@@ -65,7 +66,7 @@ def for_student(
         own = replace(exercise, given=exercise.vary(rng))
         wrong = [public, *(mistake.act(**own.given) for mistake in own.mistakes)]
         if not any(_is_too_close(own, answer) for answer in wrong):
-            advice = "Your numbers are your own. Run the first cell and the `ask` cell again."
+            advice = N_("Your numbers are your own. Run the first cell and the `ask` cell again.")
             copied = Mistake(PUBLIC_ANSWER, advice, lambda **_: public)
             return replace(own, mistakes=[*own.mistakes, copied])
     raise RuntimeError(f"no draw of {exercise.id} tells the right answer from the wrong ones.")

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from course_lib._language import N_, _, ngettext
 from course_lib.exercises.diagnosis.of_values import diagnose_value
-from course_lib.exercises.model import Comparison, Diagnosis, Question, Status, Verdict
+from course_lib.exercises.model import Comparison, Diagnosis, Question, Status, Verdict, sentences
 from course_lib.exercises.reading import is_split_at_commas, read
+from course_lib.exercises.texts import as_typed, choice_of
 from course_lib.exercises.trials import quietly
 from course_lib.exercises.values import as_array, differences, same, show
 
 _COMMAS = Diagnosis(
-    "a comma inside a number",
-    'Python reads 1,536 as two numbers, 1 and 536. Write 1536, 1_536 or "1,536".',
+    N_("a comma inside a number"),
+    N_('Python reads 1,536 as two numbers, 1 and 536. Write 1536, 1_536 or "1,536".'),
 )
 
 
@@ -23,34 +25,38 @@ def check_value(question: Question, answer: Any) -> Verdict:
     expected = as_array(right)
     wanted = _kind(expected)
     if is_blank(answer):
-        return Verdict(
-            Status.NOT_ATTEMPTED, f"Replace ... above with {wanted}, then run both cells."
-        )
+        message = _("Replace ... above with {wanted}, then run both cells.")
+        return Verdict(Status.NOT_ATTEMPTED, message.format(wanted=wanted))
     try:
         got = read(question, answer, expected)
     except (ValueError, TypeError, RuntimeError) as error:
-        return Verdict(Status.WRONG_SHAPE, f"The answer should be {wanted}, but {error}.")
+        message = _("The answer should be {wanted}, but {reason}.")
+        return Verdict(Status.WRONG_SHAPE, message.format(wanted=wanted, reason=error))
     if got.size == expected.size and got.squeeze().shape == expected.squeeze().shape:
         got = got.reshape(expected.shape)
     if got.shape != expected.shape or got.dtype.kind != expected.dtype.kind:
-        verdict = Verdict(Status.WRONG_SHAPE, f"The answer should be {wanted}, not {_kind(got)}.")
+        message = _("The answer should be {wanted}, not {got}.")
+        verdict = Verdict(Status.WRONG_SHAPE, message.format(wanted=wanted, got=_kind(got)))
         return verdict.explained([_COMMAS] if is_split_at_commas(got, expected) else [])
+    typed = show(as_typed(question, got))
     if question.choices and (
         unknown := [w for w in got.ravel().tolist() if w not in _words(question)]
     ):
-        choices = ", ".join(map(repr, question.choices))
-        verdict = Verdict(Status.WRONG_SHAPE, f"Choose from {choices}. You gave {show(got)}.")
+        choices = ", ".join(repr(choice_of(question, word)) for word in question.choices)
+        message = _("Choose from {choices}. You gave {answer}.")
+        verdict = Verdict(Status.WRONG_SHAPE, message.format(choices=choices, answer=typed))
         return verdict.explained(_misspelled(unknown[0], question))
 
     whole = np.vectorize(lambda x: isinstance(x, int | np.integer))(np.array(right, dtype=object))
     wrong = _wrong_entries(question, got, expected, whole)
     if not wrong.any():
-        return Verdict(Status.CORRECT, f"You gave {show(got)}.")
-    text, comparison = f"{show(got)} is not the answer.", None
+        return Verdict(Status.CORRECT, _("You gave {answer}.").format(answer=typed))
+    text, comparison = _("{answer} is not the answer.").format(answer=typed), None
     if got.size > 1:
-        comparison = Comparison(text, got, None, wrong)
+        comparison = Comparison(text, as_typed(question, got), None, wrong)
         places = ", ".join(f"#{n + 1}" for n in np.flatnonzero(wrong))
-        text += f" Entries that are wrong, counting from 1: {places}."
+        entries = _("Entries that are wrong, counting from 1: {places}.")
+        text = sentences(text, entries.format(places=places))
     with quietly(), np.errstate(all="ignore"):
         causes = diagnose_value(question, *(x.ravel() for x in (got, expected, wrong, whole)))
     return Verdict(Status.WRONG, text, comparison=comparison).explained(causes)
@@ -81,8 +87,10 @@ def _words(question: Question) -> list[str]:
 
 
 def _misspelled(word: str, question: Question) -> list[Diagnosis]:
-    nearest = difflib.get_close_matches(word, question.choices, n=1, cutoff=0.8)
-    return [Diagnosis("a spelling mistake", f"Did you mean {one!r}?") for one in nearest]
+    cause = Diagnosis(N_("a spelling mistake"), N_("Did you mean {word!r}?"))
+    return [
+        cause.filled(word=one) for one in difflib.get_close_matches(word, question.choices, 1, 0.8)
+    ]
 
 
 def is_blank(answer: Any) -> bool:
@@ -92,10 +100,19 @@ def is_blank(answer: Any) -> bool:
 
 
 def _kind(value: np.ndarray) -> str:
-    noun = "word" if value.dtype.kind == "U" else "number"
-    quotes = " in quotes" if noun == "word" else ""
+    is_word, count = value.dtype.kind == "U", value.size
     if value.ndim == 0:
-        return f"a {noun}{quotes}"
-    if value.ndim == 1:
-        return f"a list of {len(value)} {noun}{'' if len(value) == 1 else 's'}{quotes}"
-    return f"an array of {noun}s shaped {value.shape}"
+        return _("a word in quotes") if is_word else _("a number")
+    if value.ndim > 1:
+        kind = (
+            _("an array of words shaped {shape}")
+            if is_word
+            else _("an array of numbers shaped {shape}")
+        )
+    elif is_word:
+        kind = ngettext(
+            "a list of {count} word in quotes", "a list of {count} words in quotes", count
+        )
+    else:
+        kind = ngettext("a list of {count} number", "a list of {count} numbers", count)
+    return kind.format(count=count, shape=value.shape)

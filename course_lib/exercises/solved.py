@@ -8,11 +8,15 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from course_lib._language import _, languages, speaking, translations
 from course_lib._resources import NOTEBOOKS, WORKING_COPY_RECORD
+from course_lib.exercises.columns import ljust
+from course_lib.exercises.display import CORRECT
+from course_lib.exercises.stubs import in_language
 
 SOLVED = ".course-lib-solved.txt"
 SHORT_ROUTE = ("00", "01", "02", "03", "07", "14")
@@ -34,23 +38,31 @@ def record(exercise_id: str) -> None:
                 file.write(f"{exercise_id}\n")
 
 
-def progress(folder: str | os.PathLike[str] = ".") -> None:
-    """Print the exercises that are solved in this copy of the lessons, and what to do next."""
-    folder = Path(folder)
+def progress(folder: str | os.PathLike[str] = ".", *, language: str | None = None) -> None:
+    """Print the exercises that are solved in this copy of the lessons, and what to do next.
+
+    `language`, such as "ja", replaces the current one.
+    """
+    with nullcontext() if language is None else speaking(language):
+        _print_progress(Path(folder))
+
+
+def _print_progress(folder: Path) -> None:
     if not any(folder.glob("[0-9][0-9]_*.ipynb")):
         raise ValueError(f"there are no lessons in {folder}. Name the folder that holds your copy.")
     outlines = {path.name[:2]: _outline(path) for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
     known = {name for each in outlines.values() for name in each.main_line + each.deeper}
     solved = [name for name in (*_saved(folder), *_recorded(folder)) if name in known]
 
-    print(f"Solved: {len(set(solved))} of {len(known)} exercises.\n")
-    print(f"{'':44}{'main line':12}going deeper")
+    total = _("Solved: {solved} of {count} exercises.")
+    print(total.format(solved=len(set(solved)), count=len(known)), end="\n\n")
+    print(_row("", _("main line"), _("going deeper")))
     for each in outlines.values():
         marks = (
             " ".join("✓" if name in solved else "○" for name in part)
             for part in (each.main_line, each.deeper)
         )
-        print(f"{each.title:44}{next(marks):12}{next(marks)}".rstrip())
+        print(_row(each.title, *marks))
 
     # Go on from the lesson of the latest solved exercise, and then return to any that were skipped.
     latest = solved[-1][:2] if solved else min(outlines)
@@ -60,16 +72,25 @@ def progress(folder: str | os.PathLike[str] = ".") -> None:
     on_route = [number for number in unfinished if number in SHORT_ROUTE]
     print()
     if not unfinished:
-        print("You have finished every main line.")
+        print(_("You have finished every main line."))
     for number in dict.fromkeys(unfinished[:1] + on_route[:1]):
         name = next(name for name in outlines[number].main_line if name not in solved)
-        heading = "Next" if number == unfinished[0] else "Or, on the three-hour route"
-        print(f"{heading}: {_copy_with(name, folder, outlines[number].file)}, exercise {name}.")
+        if number == unfinished[0]:
+            line = _("Next: {file}, exercise {id}.")
+        else:
+            line = _("Or, on the three-hour route: {file}, exercise {id}.")
+        print(line.format(file=_copy_with(name, folder, outlines[number].file), id=name))
+
+
+def _row(title: str, main_line: str, deeper: str) -> str:
+    return f"{ljust(title, 44)}{ljust(main_line, 12)}{deeper}".rstrip()
 
 
 def _outline(path: Path) -> _Outline:
+    """The structure is the English lesson's, and only the title is the translation's."""
     cells = json.loads(path.read_bytes())["cells"]
-    outline = _Outline(path.name, cells[0]["source"][0].strip("# \n"), [], [])
+    title = json.loads(in_language(path).read_bytes())["cells"][0]["source"][0]
+    outline = _Outline(path.name, title.strip("# \n"), [], [])
     part = outline.main_line
     for cell in cells:
         if re.search(r"^## Going deeper", "".join(cell["source"]), re.MULTILINE):
@@ -85,11 +106,12 @@ def _recorded(folder: Path) -> list[str]:
 
 
 def _saved(folder: Path) -> Iterator[str]:
+    starts = [f'"{translations(code).gettext(CORRECT)}' for code in languages()]
     for path in sorted(folder.glob("*.ipynb")):
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # damaged
             for cell in json.loads(path.read_bytes())["cells"]:
                 shown = json.dumps(cell.get("outputs"), ensure_ascii=False)
-                if str(cell.get("id")).startswith("check-") and '"✓ Correct.' in shown:
+                if str(cell.get("id")).startswith("check-") and any(one in shown for one in starts):
                     yield cell["id"].removeprefix("check-")
 
 

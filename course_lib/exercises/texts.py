@@ -9,8 +9,10 @@ import re
 import tokenize
 from collections.abc import Iterator
 
+import numpy as np
+
 from course_lib._language import _
-from course_lib.exercises.model import Exercise
+from course_lib.exercises.model import Exercise, Question
 from course_lib.exercises.own import OWN
 
 
@@ -35,9 +37,19 @@ def choice_message(word: str) -> str:
     return f'"{word}"'
 
 
-def choice_of(exercise: Exercise, word: str) -> str:
-    """Return one of a question's choices as a learner would type it."""
-    return translated(exercise, choice_message(word)).strip('"「」')
+def choice_of(question: Question, word: str) -> str:
+    """Return a choice in the current language. Any other word stays as it is."""
+    message = choice_message(word)
+    text = translated(question, message) if word in question.choices else message
+    return word if text == message else text.strip('"「」')
+
+
+def as_typed(question: Question, answer: np.ndarray) -> np.ndarray:
+    """Return an answer with each choice in the current language."""
+    if answer.dtype.kind != "U":
+        return answer
+    words = [choice_of(question, word) for word in answer.ravel().tolist()]
+    return np.reshape(words, answer.shape)
 
 
 def comments_in(source: str) -> Iterator[tuple[int, int, str]]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from course_lib._language import _
 from course_lib.exercises.model import CodeExercise
 from course_lib.exercises.values import as_array, same
 
@@ -113,15 +114,16 @@ def _call(function: Callable[..., Any], arguments: list[Any], locate: bool) -> O
         text = f"{type(error).__name__}: {str(error)[:300]}".removesuffix(": ")
         return Outcome(error=text, where=_where(error) if locate else "", blank=blank)
     if result is None or result is ...:
-        reason = "it returned nothing. Is a `return` missing?"
+        reason = _("it returned nothing. Is a `return` missing?")
         blank = result is ... or _has_no_body(function)
         return Outcome(unusable=reason, blank=blank, returned_none=True)
     try:
         value = as_array(result)
     except (ValueError, TypeError, RuntimeError) as error:
-        return Outcome(unusable=f"{error}.")
+        return Outcome(unusable=_("{reason}.").format(reason=error))
     if value.size > MOST_NUMBERS:
-        return Outcome(unusable=f"it is far too large, with the shape {value.shape}.")
+        reason = _("it is far too large, with the shape {shape}.")
+        return Outcome(unusable=reason.format(shape=value.shape))
     return Outcome(value)
 
 
@@ -137,4 +139,6 @@ def _where(error: BaseException) -> str:
     if not frames:
         return ""
     own = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-    return f"  in {own.name}, line {own.lineno}" + (f": {own.line}" if own.line else "")
+    # Translators: a colon and the line's code follow, so use no colon
+    place = _("in {function}, line {line}").format(function=own.name, line=own.lineno)
+    return f"  {place}" + (f": {own.line}" if own.line else "")

@@ -8,32 +8,37 @@ from typing import Any
 import numpy as np
 import torch
 
+from course_lib._language import _
+
 
 def as_array(value: Any) -> np.ndarray:
-    """Return numbers as float64 and words in a standard form. Raise ValueError for the rest."""
+    """Return numbers as float64 and words in a standard form.
+
+    For the rest, raise ValueError. Its text becomes part of a verdict, so it is translated.
+    """
     if isinstance(value, torch.Tensor):
         value = value.detach().cpu().resolve_conj()
         if value.is_complex():
-            raise ValueError("it holds complex numbers, where real ones are expected")
+            raise ValueError(_("it holds complex numbers, where real ones are expected"))
         return value.double().numpy()
     if isinstance(value, str):  # NFKC maps a Japanese keyboard's full-width letters to ASCII
         return np.array(" ".join(unicodedata.normalize("NFKC", value).casefold().split()))
     if isinstance(value, list | tuple | range):
         parts = [as_array(part) for part in value]
         if len({(part.shape, part.dtype.kind) for part in parts}) > 1:
-            raise ValueError("its parts differ in length or in kind")
+            raise ValueError(_("its parts differ in length or in kind"))
         return np.array(parts)
     array = np.asarray(value)
     if array.dtype.kind in "UO" and isinstance(value, np.ndarray):
         return as_array(array.tolist())
     if array.dtype.kind == "c":
-        raise ValueError("it holds complex numbers, where real ones are expected")
+        raise ValueError(_("it holds complex numbers, where real ones are expected"))
     if array.dtype.kind == "O" and hasattr(value, "__float__"):
         with suppress(OverflowError):
             return np.array(float(value))
-        raise ValueError("it is far too large")
+        raise ValueError(_("it is far too large"))
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"it is a {type(value).__name__}, not numbers")
+        raise ValueError(_("it is a {type}, not numbers").format(type=type(value).__name__))
     return array.astype(np.float64)
 
 

@@ -5,14 +5,21 @@ import inspect
 import textwrap
 from typing import Any
 
+from course_lib._language import languages, translations
 from course_lib.exercises.model import CodeExercise, Question
+from course_lib.exercises.own import OWN
 from course_lib.exercises.stubs import stub_of
 from course_lib.exercises.syntax import definition_of, split_function
+from course_lib.exercises.texts import comments_in, with_translated_comments
 
 
 def worked_code(exercise: CodeExercise | Question) -> str:
-    """Return code that defines the stub's name. It replaces none of the lesson's own names."""
-    _, body = split_function(textwrap.dedent(inspect.getsource(exercise.solution)))
+    """Return code that defines the stub's name. It replaces none of the lesson's own names.
+
+    Its docstring and its comments are in the current language, and its statements never differ.
+    """
+    source = _source(exercise)
+    body = split_function(source if exercise.id in OWN else with_translated_comments(source))[1]
     signature = inspect.signature(exercise.solution).parameters.values()
     parameters = ", ".join(str(one.replace(annotation=one.empty)) for one in signature)
     stub = stub_of(exercise.id)
@@ -26,6 +33,20 @@ def worked_code(exercise: CodeExercise | Question) -> str:
         listed = textwrap.indent(",\n".join(arguments), "    ")
         call = f"{name} = work_out(\n{listed},\n)"
     return f"def work_out({parameters}):\n{body}\n\n\n{call}"
+
+
+def translations_of_comments(exercise: CodeExercise | Question) -> dict[str, set[str]]:
+    """Return, for each line of comment in the English solution, its lines in every language."""
+    found: dict[str, set[str]] = {}
+    for *_place, text in comments_in(_source(exercise)):
+        forms = [translations(code).gettext(text) for code in languages()]
+        lines = {" ".join(line.split()) for form in forms for line in form.split("\n")}
+        found |= {" ".join(line.split()): lines for line in text.split("\n")}
+    return found
+
+
+def _source(exercise: CodeExercise | Question) -> str:
+    return textwrap.dedent(inspect.getsource(exercise.solution))
 
 
 def _literal(value: Any) -> str:

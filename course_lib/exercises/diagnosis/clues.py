@@ -9,24 +9,29 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
+from course_lib._language import N_
 from course_lib.exercises.diagnosis.evidence import Evidence
 from course_lib.exercises.diagnosis.repair import lost_result, repairs
 from course_lib.exercises.model import Diagnosis
 from course_lib.exercises.trials import Case, agree, run
 
 _ZERO_TIMES_INFINITY = Diagnosis(
-    "0 × ∞ is NaN", "Write −∞ into its places, with masked_fill or where."
+    N_("0 × ∞ is NaN"), N_("Write −∞ into its places, with masked_fill or where.")
 )
 _NOT_FINITE = {
     "mul": _ZERO_TIMES_INFINITY,
-    "div": Diagnosis("a division by 0", "x / 0 is infinite, and 0 / 0 is NaN."),
-    "softmax": Diagnosis("a softmax of a row that holds +∞ or only −∞", "Print its input."),
-    "log": Diagnosis("the logarithm of a number that is not positive", "Print its input."),
-    "sqrt": Diagnosis("the square root of a negative number", "Print its input."),
-    "pow": Diagnosis("a power that has no finite value", "Is its base 0, or negative?"),
-    "mean": Diagnosis("a mean of nothing", "Is a slice empty? Its end is not included."),
-    "": Diagnosis("a result that is NaN or infinite", "Print the inputs of that step."),
+    "div": Diagnosis(N_("a division by 0"), N_("x / 0 is infinite, and 0 / 0 is NaN.")),
+    "softmax": Diagnosis(N_("a softmax of a row that holds +∞ or only −∞"), N_("Print its input.")),
+    "log": Diagnosis(N_("the logarithm of a number that is not positive"), N_("Print its input.")),
+    "sqrt": Diagnosis(N_("the square root of a negative number"), N_("Print its input.")),
+    "pow": Diagnosis(N_("a power that has no finite value"), N_("Is its base 0, or negative?")),
+    "mean": Diagnosis(N_("a mean of nothing"), N_("Is a slice empty? Its end is not included.")),
+    "": Diagnosis(N_("a result that is NaN or infinite"), N_("Print the inputs of that step.")),
 }
+_NO_EFFECT = Diagnosis(
+    N_("the argument `{name}` has no effect"),
+    N_("Your result stays the same when `{name}` changes. Where should it be used?"),
+)
 
 
 @dataclass
@@ -91,9 +96,10 @@ def _first_not_finite(function: Callable[..., Any], evidence: Evidence) -> list[
             cause = next(cause for key, cause in _NOT_FINITE.items() if key in step)
             if not has_nan and cause is _NOT_FINITE[""]:
                 return []  # the infinity was put there on purpose
-            place = f"It first arises in `{outcome.where.partition(': ')[2]}`."
-            advice = f"{place} {cause.advice}" if ": " in outcome.where else cause.advice
-            return [Diagnosis(cause.name, advice)]
+            if ": " not in outcome.where:
+                return [cause]
+            place = Diagnosis(cause.name, N_("It first arises in `{code}`."))
+            return [place.filled(code=outcome.where.partition(": ")[2]).followed_by(cause)]
     return []
 
 
@@ -111,10 +117,7 @@ def _unused(function: Callable[..., Any], evidence: Evidence) -> list[Diagnosis]
             matters |= not agree(run(evidence.exercise.solution, cases), wanted, 1e-3)
         else:
             if matters:
-                advice = (
-                    f"Your result stays the same when `{name}` changes. Where should it be used?"
-                )
-                found.append(Diagnosis(f"the argument `{name}` has no effect", advice))
+                found.append(_NO_EFFECT.filled(name=name))
     return found
 
 

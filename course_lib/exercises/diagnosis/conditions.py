@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
+from course_lib._language import _
 from course_lib.exercises.diagnosis.evidence import Evidence
 
 
@@ -13,7 +14,8 @@ def condition(evidence: Evidence) -> str:
     passing = [n not in evidence.failing for n in range(len(evidence.cases))]
     fitting = (text for text, truth in _conditions(evidence) if truth == passing)
     found = next(fitting, "") if any(passing) else ""
-    return found and f"Of our inputs, it is right on exactly those where {found}."
+    sentence = _("Of our inputs, it is right on exactly those where {condition}.")
+    return found and sentence.format(condition=found)
 
 
 def _conditions(evidence: Evidence) -> Iterator[tuple[str, list[bool]]]:

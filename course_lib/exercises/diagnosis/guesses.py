@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from course_lib._language import N_
 from course_lib.exercises.diagnosis.edits import Kind
 from course_lib.exercises.diagnosis.mutants import mutable
 from course_lib.exercises.diagnosis.steps import steps_of
@@ -18,6 +19,13 @@ from course_lib.exercises.values import as_array
 Guess = tuple[Diagnosis, np.ndarray]
 
 _OMISSIONS = (Kind.OFF_BY_ONE, Kind.DROP_FACTOR, Kind.DROP_TERM, Kind.DROP_STEP)
+_NO_EFFECT = Diagnosis(
+    N_("the question's {names} had no effect"),
+    N_(
+        "Your answer is right for {values}, as in the lesson. "
+        "Use the numbers that this question gives."
+    ),
+)
 
 
 def looks_like(got: np.ndarray, value: Any, tolerance: Any) -> np.ndarray:
@@ -66,10 +74,9 @@ def known_guesses(question: Question, expected: np.ndarray) -> Iterator[Guess]:
         for count in range(1, len(differing) + 1):
             for names in itertools.combinations(differing, count):
                 used = {name: other[name] for name in names}
-                cause = Diagnosis(
-                    f"the question's {', '.join(f'`{name}`' for name in names)} had no effect",
-                    f"Your answer is right for {', '.join(f'{k} = {v}' for k, v in used.items())}, "
-                    "as in the lesson. Use the numbers that this question gives.",
+                cause = _NO_EFFECT.filled(
+                    names=", ".join(f"`{name}`" for name in names),
+                    values=", ".join(f"{name} = {value}" for name, value in used.items()),
                 )
                 yield from _guess(cause, question.solution, {**question.given, **used}, expected)
 
@@ -77,7 +84,7 @@ def known_guesses(question: Question, expected: np.ndarray) -> Iterator[Guess]:
 def step_guesses(question: Question, expected: np.ndarray) -> Iterator[Guess]:
     """Yield the numbers on the way to the answer, each as a guess for every entry."""
     cause = Diagnosis(
-        "stopped too early", "That number is on the way to the answer. Go on from it."
+        N_("stopped too early"), N_("That number is on the way to the answer. Go on from it.")
     )
     for value in steps_of(question.solution, question.given):
         if abs(value) not in (math.tau, *expected, *numbers_in(question.given)):
@@ -86,34 +93,45 @@ def step_guesses(question: Question, expected: np.ndarray) -> Iterator[Guess]:
 
 def simple_guesses(right: np.ndarray) -> Iterator[Guess]:
     """Yield simple changes to the value. None says in which direction the right value lies."""
-    yield Diagnosis("a wrong sign", "Check the order of each subtraction."), -right
+    yield Diagnosis(N_("a wrong sign"), N_("Check the order of each subtraction.")), -right
     for factor, name, advice in [
-        (2, "a factor of 2", "Is something counted twice, or only half? Are pairs involved?"),
-        (math.tau, "a factor of 2π", "A full turn is 2π radians."),
+        (
+            2,
+            N_("a factor of 2"),
+            N_("Is something counted twice, or only half? Are pairs involved?"),
+        ),
+        (math.tau, N_("a factor of 2π"), N_("A full turn is 2π radians.")),
     ]:
         yield Diagnosis(name, advice), right * factor
         yield Diagnosis(name, advice), right / factor
-    yield Diagnosis("a division upside down", "Which quantity is divided by which?"), 1 / right
+    yield (
+        Diagnosis(N_("a division upside down"), N_("Which quantity is divided by which?")),
+        1 / right,
+    )
     for by in (1, -1):
-        advice = "Does the count start at 0 or at 1? Are both ends included?"
-        yield Diagnosis("off by one", advice), np.where(right % 1 == 0, right + by, np.nan)
+        advice = N_("Does the count start at 0 or at 1? Are both ends included?")
+        yield Diagnosis(N_("off by one"), advice), np.where(right % 1 == 0, right + by, np.nan)
     in_degrees = np.where(right % 1 == 0, np.nan, np.degrees(right))
-    yield Diagnosis("degrees in place of radians", "A full turn is 2π, not 360."), in_degrees
+    yield (
+        Diagnosis(N_("degrees in place of radians"), N_("A full turn is 2π, not 360.")),
+        in_degrees,
+    )
     for factor in (10, 0.1):
         is_long = (right >= 1000) & (right % 10 == 0)
-        advice = "Count the zeros."
-        yield Diagnosis("a factor of 10", advice), np.where(is_long, right * factor, np.nan)
-    yield Diagnosis("a square root missing", "One step is left."), right**2
-    yield Diagnosis("a square root too many", "Check your last step."), right**0.5
+        advice = N_("Count the zeros.")
+        yield Diagnosis(N_("a factor of 10"), advice), np.where(is_long, right * factor, np.nan)
+    yield Diagnosis(N_("a square root missing"), N_("One step is left.")), right**2
+    yield Diagnosis(N_("a square root too many"), N_("Check your last step.")), right**0.5
 
 
 def factor_guesses(question: Question, right: np.ndarray) -> Iterator[Guess]:
     """Yield the value multiplied and divided by each of the question's numbers."""
     for name, factor in question.given.items():
         if isinstance(factor, int | float) and factor not in (0, 1):
-            advice = f"How often should the question's {factor} multiply or divide the result?"
-            yield Diagnosis(f"a factor of `{name}`", advice), right * factor
-            yield Diagnosis(f"a factor of `{name}`", advice), right / factor
+            advice = N_("How often should the question's {factor} multiply or divide the result?")
+            cause = Diagnosis(N_("a factor of `{name}`"), advice).filled(name=name, factor=factor)
+            yield cause, right * factor
+            yield cause, right / factor
 
 
 def mutant_guesses(question: Question, expected: np.ndarray) -> list[list[Guess]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from course_lib._language import N_
 from course_lib.exercises.diagnosis.clues import Clues
 from course_lib.exercises.diagnosis.crashes import explain_error
 from course_lib.exercises.diagnosis.edits import Edit
@@ -23,12 +24,18 @@ from course_lib.exercises.model import Diagnosis
 from course_lib.exercises.trials import Outcome, agree, quietly, run, run_one
 
 _STILL_THERE = Diagnosis(
-    "the first bug is still there", "Your function gives the same results as the one handed out."
+    N_("the first bug is still there"),
+    N_("Your function gives the same results as the one handed out."),
 )
-_NO_RETURN = Diagnosis("`return` missing", "A function gives back only what follows `return`.")
+_NO_RETURN = Diagnosis(
+    N_("`return` missing"), N_("A function gives back only what follows `return`.")
+)
 _IN_PLACE = Diagnosis(
-    "the input changed in place",
-    "Your function writes to its argument. If it reads those entries again, it gets the new ones.",
+    N_("the input changed in place"),
+    N_(
+        "Your function writes to its argument. "
+        "If it reads those entries again, it gets the new ones."
+    ),
 )
 
 
@@ -125,7 +132,7 @@ def _in_part(evidence: Evidence) -> list[Diagnosis]:
             got = evidence.got[n]
             is_telling = got.value is not None and len(np.unique(got.value)) >= 4
             if is_telling and got.matches(theirs[n], evidence.tolerance):
-                return [Diagnosis(known.name, f"{known.advice} Something else is wrong too.")]
+                return [known.followed_by(Diagnosis("", N_("Something else is wrong too.")))]
     return []
 
 
@@ -136,8 +143,8 @@ def _fixed_axes(evidence: Evidence) -> list[Diagnosis]:
     wrong = {axes[n] for n in evidence.failing}
     if len(right) != 1 or len(wrong) < 2 or right & wrong:
         return []
-    advice = f"It is right only when the input has {min(right)} axes. Count axes from the end."
-    return [Diagnosis("a fixed number of axes assumed", advice)]
+    advice = N_("It is right only when the input has {count} axes. Count axes from the end.")
+    return [Diagnosis(N_("a fixed number of axes assumed"), advice).filled(count=right.pop())]
 
 
 def _like_a_mutant(evidence: Evidence) -> list[Diagnosis]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from course_lib._language import N_, _
 from course_lib.exercises.diagnosis.guesses import (
     Guess,
     chance,
@@ -19,13 +20,20 @@ from course_lib.exercises.diagnosis.guesses import (
     step_guesses,
 )
 from course_lib.exercises.model import Diagnosis, Mistake, Question
+from course_lib.exercises.texts import choice_of, translated
 
-_REVERSED = Diagnosis("the order reversed", "Give the entries in the order that the question asks.")
-_DISORDER = Diagnosis("entries in the wrong order", "The right values are there, in other places.")
-_COPIED = Diagnosis("a list copied from the question", "That list is an input. What is asked for?")
-_COARSE = Diagnosis("rounded too much", "That is close. Keep more digits, in every step.")
+_REVERSED = Diagnosis(
+    N_("the order reversed"), N_("Give the entries in the order that the question asks.")
+)
+_DISORDER = Diagnosis(
+    N_("entries in the wrong order"), N_("The right values are there, in other places.")
+)
+_COPIED = Diagnosis(
+    N_("a list copied from the question"), N_("That list is an input. What is asked for?")
+)
+_COARSE = Diagnosis(N_("rounded too much"), N_("That is close. Keep more digits, in every step."))
 _FRACTION = Diagnosis(
-    "not a whole number", "The answer is a count or an index. What remains to do?"
+    N_("not a whole number"), N_("The answer is a count or an index. What remains to do?")
 )
 
 
@@ -49,8 +57,8 @@ def diagnose_value(
     if got.dtype.kind == "U":
         found = _parts(known, got, expected, wrong, tolerance)
         for n in map(int, np.flatnonzero(wrong)):
-            if n not in found and (advice := question.criteria.get(got[n])):
-                found[n] = Diagnosis(f'"{got[n]}" chosen where it does not fit', advice)
+            if n not in found and got[n] in question.criteria:
+                found[n] = _does_not_fit(question, str(got[n]))
         return _numbered(found, got) or _order(got, expected, tolerance)
     if got.size > 1 and got.tolist() in [x for x in question.given.values() if isinstance(x, list)]:
         return [_COPIED]
@@ -92,6 +100,12 @@ def diagnose_value(
     return _numbered(found, got)
 
 
+def _does_not_fit(question: Question, word: str) -> Diagnosis:
+    name, advice = N_('"{word}" chosen where it does not fit'), question.criteria[word]
+    shown = _(name).format(word=choice_of(question, word)), translated(question, advice)
+    return Diagnosis(name.format(word=word), advice, shown=shown)
+
+
 def _order(got: np.ndarray, expected: np.ndarray, tolerance: np.ndarray) -> list[Diagnosis]:
     if got.size > 1 and looks_like(got, expected[::-1], tolerance[::-1]).all():
         return [_REVERSED]
@@ -117,8 +131,10 @@ def _parts(
 def _twice_wrong(known: list[Guess]) -> Iterator[Guess]:
     for first, values in known:
         for second, changed in itertools.islice(simple_guesses(values), 8):
-            name = f"{first.name}, and also {second.name}"
-            yield Diagnosis(name, f"{first.advice} {second.advice}"), changed
+            name, both = N_("{first}, and also {second}"), first.followed_by(second)
+            shown = _(name).format(first=first.words()[0], second=second.words()[0])
+            name = name.format(first=first.name, second=second.name)
+            yield Diagnosis(name, both.advice, shown=(shown, both.words()[1])), changed
 
 
 def _entry(tiers: list[_Tier], value: float, n: int, tolerance: float) -> Diagnosis | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from course_lib._language import N_
 from course_lib.exercises.model import Diagnosis
 from course_lib.exercises.trials import Outcome
 from course_lib.exercises.values import differences, same
@@ -31,66 +32,124 @@ def is_varied(pairs: Pairs) -> bool:
     return len(np.unique(numbers.round(5))) > 1
 
 
-def _changes() -> Iterator[tuple[str, str, Change]]:
-    """Yield a name, advice, and what that mistake does to a right result."""
-    yield "the sign flipped", "Every number is right except for its sign.", np.negative
-    yield "signs lost", "The sizes are right, but negative numbers come out positive.", np.abs
-    yield "off by one", "Every number is 1 too large. Counting starts at 0.", lambda x: x + 1
-    yield "off by one", "Every number is 1 too small.", lambda x: x - 1
-    advice = "The fractions are cut off. Look for //, int, or an array of integers."
+def _changes() -> Iterator[tuple[Diagnosis, Change]]:
+    """Yield a mistake, and what it does to a right result."""
+    yield (
+        Diagnosis(N_("the sign flipped"), N_("Every number is right except for its sign.")),
+        np.negative,
+    )
+    yield (
+        Diagnosis(
+            N_("signs lost"), N_("The sizes are right, but negative numbers come out positive.")
+        ),
+        np.abs,
+    )
+    yield (
+        Diagnosis(N_("off by one"), N_("Every number is 1 too large. Counting starts at 0.")),
+        lambda x: x + 1,
+    )
+    yield Diagnosis(N_("off by one"), N_("Every number is 1 too small.")), lambda x: x - 1
+    advice = N_("The fractions are cut off. Look for //, int, or an array of integers.")
     for cut in (np.trunc, np.floor):
-        yield "integer truncation", advice, cut
+        yield Diagnosis(N_("integer truncation"), advice), cut
     for digits in range(4):
         yield (
-            "the result rounded",
-            "Return it without rounding.",
+            Diagnosis(N_("the result rounded"), N_("Return it without rounding.")),
             partial(np.round, decimals=digits),
         )
-    yield "a division upside down", "Each number is 1 over the right one.", np.reciprocal
-    yield "the result squared", "Is a square root missing?", np.square
-    yield "a square root too many", "Each number is the root of the right one.", np.sqrt
+    yield (
+        Diagnosis(N_("a division upside down"), N_("Each number is 1 over the right one.")),
+        np.reciprocal,
+    )
+    yield Diagnosis(N_("the result squared"), N_("Is a square root missing?")), np.square
+    yield (
+        Diagnosis(N_("a square root too many"), N_("Each number is the root of the right one.")),
+        np.sqrt,
+    )
     for log in (np.log, np.log2):
-        yield "the last power missing", "Each number is the logarithm of the right one.", log
+        yield (
+            Diagnosis(
+                N_("the last power missing"), N_("Each number is the logarithm of the right one.")
+            ),
+            log,
+        )
     for exp in (np.exp, np.exp2):
-        yield "a power too many", "The right number is the logarithm of yours.", exp
-    yield "the result transposed", "Rows and columns are the other way round.", np.transpose
-    advice = "Does one row overwrite the others? In [row] * n, all rows are one list."
-    yield "the last row everywhere", advice, lambda x: np.broadcast_to(x[-1], x.shape)
-    advice = "Does the row's index reach your formula?"
-    yield "the first row everywhere", advice, lambda x: np.broadcast_to(x[0], x.shape)
-    yield "the result flattened", "The numbers are right. Give them the right shape.", np.ravel
-    advice = "The numbers are right. Compare your axes with the docstring."
+        yield (
+            Diagnosis(N_("a power too many"), N_("The right number is the logarithm of yours.")),
+            exp,
+        )
+    yield (
+        Diagnosis(N_("the result transposed"), N_("Rows and columns are the other way round.")),
+        np.transpose,
+    )
+    advice = N_("Does one row overwrite the others? In [row] * n, all rows are one list.")
+    yield (
+        Diagnosis(N_("the last row everywhere"), advice),
+        lambda x: np.broadcast_to(x[-1], x.shape),
+    )
+    advice = N_("Does the row's index reach your formula?")
+    yield (
+        Diagnosis(N_("the first row everywhere"), advice),
+        lambda x: np.broadcast_to(x[0], x.shape),
+    )
+    yield (
+        Diagnosis(
+            N_("the result flattened"), N_("The numbers are right. Give them the right shape.")
+        ),
+        np.ravel,
+    )
+    advice = N_("The numbers are right. Compare your axes with the docstring.")
     for start, end in itertools.permutations((0, 1, -1), 2):
-        yield "axes in the wrong order", advice, partial(np.moveaxis, source=start, destination=end)
+        yield (
+            Diagnosis(N_("axes in the wrong order"), advice),
+            partial(np.moveaxis, source=start, destination=end),
+        )
     for axis in (0, 1, -1):
-        advice = f"The numbers are right, but not their order along axis {axis}."
-        yield "the order reversed", advice, partial(np.flip, axis=axis)
+        advice = N_("The numbers are right, but not their order along axis {axis}.")
+        yield (
+            Diagnosis(N_("the order reversed"), advice).filled(axis=axis),
+            partial(np.flip, axis=axis),
+        )
         for by in (1, -1):
-            yield "shifted by one place", advice, partial(np.roll, shift=by, axis=axis)
-    advice = "Something is added up or averaged that should be kept apart."
+            yield (
+                Diagnosis(N_("shifted by one place"), advice).filled(axis=axis),
+                partial(np.roll, shift=by, axis=axis),
+            )
+    advice = N_("Something is added up or averaged that should be kept apart.")
     for reduce, along in itertools.product((np.sum, np.mean), (None, 0, -1)):
-        yield "a sum or mean too many", advice, partial(reduce, axis=along)
+        yield Diagnosis(N_("a sum or mean too many"), advice), partial(reduce, axis=along)
     for axis in (0, 1):
-        for end, name in ((0, "the start left out"), (-1, "the end left out")):
-            advice = f"Axis {axis} is too short by one. Check the limits of your range or slice."
-            yield name, advice, partial(np.delete, obj=end, axis=axis)
-        advice = f"Only index 0 of axis {axis} is returned. Is `return` inside a loop?"
-        yield "only the first part returned", advice, partial(np.take, indices=0, axis=axis)
-        advice = f"Only the last index of axis {axis} is returned. Does a loop overwrite the rest?"
-        yield "only the last part returned", advice, partial(np.take, indices=-1, axis=axis)
+        for end, name in ((0, N_("the start left out")), (-1, N_("the end left out"))):
+            advice = N_("Axis {axis} is too short by one. Check the limits of your range or slice.")
+            yield Diagnosis(name, advice).filled(axis=axis), partial(np.delete, obj=end, axis=axis)
+        advice = N_("Only index 0 of axis {axis} is returned. Is `return` inside a loop?")
+        yield (
+            Diagnosis(N_("only the first part returned"), advice).filled(axis=axis),
+            partial(np.take, indices=0, axis=axis),
+        )
+        advice = N_(
+            "Only the last index of axis {axis} is returned. Does a loop overwrite the rest?"
+        )
+        yield (
+            Diagnosis(N_("only the last part returned"), advice).filled(axis=axis),
+            partial(np.take, indices=-1, axis=axis),
+        )
 
 
-def _cures() -> Iterator[tuple[str, str, Change]]:
-    """Yield a name, advice, and what makes a result with that mistake right."""
-    advice = "Your numbers are right, but they still have to be combined."
+def _cures() -> Iterator[tuple[Diagnosis, Change]]:
+    """Yield a mistake, and what makes a result with that mistake right."""
+    advice = N_("Your numbers are right, but they still have to be combined.")
     for along in (None, 0, 1, -1):
-        yield "a mean missing", advice, partial(np.mean, axis=along)
-        yield "a sum missing", advice, partial(np.sum, axis=along)
+        yield Diagnosis(N_("a mean missing"), advice), partial(np.mean, axis=along)
+        yield Diagnosis(N_("a sum missing"), advice), partial(np.sum, axis=along)
     for axis, end in itertools.product((0, 1), (0, -1)):
-        advice = f"Axis {axis} is too long by one. Check the limits of your range or slice."
-        yield "one entry too many", advice, partial(np.delete, obj=end, axis=axis)
-    advice = "Each row should add up to 1, and yours do not. Divide by the row's total."
-    yield "rows not normalised", advice, lambda x: x / x.sum(-1, keepdims=True)
+        advice = N_("Axis {axis} is too long by one. Check the limits of your range or slice.")
+        yield (
+            Diagnosis(N_("one entry too many"), advice).filled(axis=axis),
+            partial(np.delete, obj=end, axis=axis),
+        )
+    advice = N_("Each row should add up to 1, and yours do not. Divide by the row's total.")
+    yield Diagnosis(N_("rows not normalised"), advice), lambda x: x / x.sum(-1, keepdims=True)
 
 
 def exact_relation(pairs: Pairs, tolerance: float) -> Diagnosis | None:
@@ -105,21 +164,27 @@ def exact_relation(pairs: Pairs, tolerance: float) -> Diagnosis | None:
 
     if not is_varied(pairs):
         return None
-    for name, advice, change in _changes():
+    for cause, change in _changes():
         if holds(change):
-            return Diagnosis(name, advice)
+            return cause
     if all(same(got.squeeze(), wanted.squeeze(), tolerance) for got, wanted in pairs):
-        advice = "The numbers are right. Look at keepdim, squeeze and square brackets."
-        return Diagnosis("an axis of length 1 added or lost", advice)
-    for name, advice, change in _cures():
+        advice = N_("The numbers are right. Look at keepdim, squeeze and square brackets.")
+        return Diagnosis(N_("an axis of length 1 added or lost"), advice)
+    for cause, change in _cures():
         if holds(change, cured=True):
-            return Diagnosis(name, advice)
+            return cause
     if all(same(got.ravel(), wanted.ravel(), tolerance) for got, wanted in pairs):
-        return Diagnosis("the wrong shape", "The numbers are right, and in order. Reshape them.")
+        return Diagnosis(
+            N_("the wrong shape"), N_("The numbers are right, and in order. Reshape them.")
+        )
     if _is_start(pairs, tolerance):
-        return Diagnosis("only the start returned", "It is right so far. Does a loop end early?")
+        return Diagnosis(
+            N_("only the start returned"), N_("It is right so far. Does a loop end early?")
+        )
     if _is_start([(wanted, got) for got, wanted in pairs], tolerance):
-        return Diagnosis("too many entries", "The start is right. Where should the result end?")
+        return Diagnosis(
+            N_("too many entries"), N_("The start is right. Where should the result end?")
+        )
     return None
 
 
@@ -135,15 +200,20 @@ def fitted_relation(pairs: Pairs, tolerance: float) -> Diagnosis | None:
         return None
     got, wanted = (np.concatenate([pair[side].ravel() for pair in pairs]) for side in (0, 1))
     if factor := _factor(got, wanted, tolerance):
-        return Diagnosis("a constant factor", f"Every number is multiplied by {factor:.4g}.")
+        cause = Diagnosis(
+            N_("a constant factor"), N_("Every number is multiplied by {factor:.4g}.")
+        )
+        return cause.filled(factor=factor)
     if np.isfinite(gap := (got - wanted)[0]) and same(got, wanted + gap, tolerance):
-        return Diagnosis("a constant added", f"Every number is off by {gap:.4g}.")
+        return Diagnosis(N_("a constant added"), N_("Every number is off by {gap:.4g}.")).filled(
+            gap=gap
+        )
     wrong = [
         (g, w) for g, w in pairs if not same(g, w, tolerance) and np.unique(w[w != 0]).size > 1
     ]
     if sum(g.size - 1 for g, _ in wrong) >= 4 and all(_factor(*one, tolerance) for one in wrong):
-        advice = "All numbers of one result are off by one factor, which depends on the input."
-        return Diagnosis("the wrong scale", advice)
+        advice = N_("All numbers of one result are off by one factor, which depends on the input.")
+        return Diagnosis(N_("the wrong scale"), advice)
     return None
 
 
@@ -157,29 +227,31 @@ def loose_relation(pairs: Pairs, tolerance: float) -> Diagnosis | None:
     for axis, name in ((0, "rows"), (-1, "columns"), (None, "entries")):
         if all(same(np.sort(g, axis), np.sort(w, axis), tolerance) for g, w in wrong):
             which = name if wrong[0][0].ndim > 1 else "entries"
-            return Diagnosis(_DISORDER[which], "All the right numbers are there.")
+            return Diagnosis(_DISORDER[which], N_("All the right numbers are there."))
     for name, part in _PARTS:
         if all(g.ndim >= len(part) for g, _ in wrong) and _only(part, wrong, tolerance):
-            return Diagnosis(name, "All the other entries are right, on every input.")
+            return Diagnosis(name, N_("All the other entries are right, on every input."))
     if all(w.ndim == 2 and np.allclose(w.sum(1), 1) for _, w in pairs) and not any(
         np.allclose(g.sum(1), 1, atol=1e-3) for g, _ in wrong
     ):
-        return Diagnosis("rows that do not add up to 1", "Is some weight lost, or counted twice?")
+        return Diagnosis(
+            N_("rows that do not add up to 1"), N_("Is some weight lost, or counted twice?")
+        )
     return None
 
 
 _DISORDER = {
-    "rows": "rows in the wrong order",
-    "columns": "columns in the wrong order",
-    "entries": "entries in the wrong order",
+    "rows": N_("rows in the wrong order"),
+    "columns": N_("columns in the wrong order"),
+    "entries": N_("entries in the wrong order"),
 }
 _PARTS = [
-    ("only the first row or entry is wrong", np.index_exp[0]),
-    ("only the last row or entry is wrong", np.index_exp[-1]),
-    ("only the first column is wrong", np.index_exp[:, 0]),
-    ("only the last column is wrong", np.index_exp[:, -1]),
-    ("only the even columns are wrong", np.index_exp[:, 0::2]),
-    ("only the odd columns are wrong", np.index_exp[:, 1::2]),
+    (N_("only the first row or entry is wrong"), np.index_exp[0]),
+    (N_("only the last row or entry is wrong"), np.index_exp[-1]),
+    (N_("only the first column is wrong"), np.index_exp[:, 0]),
+    (N_("only the last column is wrong"), np.index_exp[:, -1]),
+    (N_("only the even columns are wrong"), np.index_exp[:, 0::2]),
+    (N_("only the odd columns are wrong"), np.index_exp[:, 1::2]),
 ]
 
 
@@ -203,14 +275,17 @@ def _factor(got: np.ndarray, wanted: np.ndarray, tolerance: float) -> float | No
 def _shapes(pairs: Pairs) -> Diagnosis | None:
     extra = {got.ndim - wanted.ndim for got, wanted in pairs}
     if extra and min(extra) > 0:
-        return Diagnosis("an axis too many", "Is a sum missing, or did broadcasting add an axis?")
+        return Diagnosis(
+            N_("an axis too many"), N_("Is a sum missing, or did broadcasting add an axis?")
+        )
     if extra and max(extra) < 0:
-        return Diagnosis("an axis missing", "Did a sum, an index or a join remove an axis?")
+        return Diagnosis(N_("an axis missing"), N_("Did a sum, an index or a join remove an axis?"))
     for axis in range(min(got.ndim for got, _ in pairs) if extra == {0} else 0):
         sizes = [(got.shape[axis], wanted.shape[axis]) for got, wanted in pairs]
         if {a - b for a, b in sizes} in ({1}, {-1}):
-            return Diagnosis("a length off by one", f"Count the entries along axis {axis}.")
+            advice = N_("Count the entries along axis {axis}.")
+            return Diagnosis(N_("a length off by one"), advice).filled(axis=axis)
         if all(a == 2 * b for a, b in sizes) or all(2 * a == b for a, b in sizes):
-            advice = f"Along axis {axis}, do you need an entry per pair, or per dimension?"
-            return Diagnosis("a length off by a factor of 2", advice)
+            advice = N_("Along axis {axis}, do you need an entry per pair, or per dimension?")
+            return Diagnosis(N_("a length off by a factor of 2"), advice).filled(axis=axis)
     return None

@@ -238,6 +238,7 @@ EXERCISES = [
                 "t-t",
                 "トークン-トークン",
                 "トークンとトークン",
+                "トークンートークン",
             ],
             "token-position": [
                 "token to position",
@@ -245,6 +246,7 @@ EXERCISES = [
                 "t-p",
                 "トークン-位置",
                 "トークンと位置",
+                "トークンー位置",
             ],
             "position-token": [
                 "position to token",
@@ -252,6 +254,7 @@ EXERCISES = [
                 "p-t",
                 "位置-トークン",
                 "位置とトークン",
+                "位置ートークン",
             ],
             "position-position": [
                 "position to position",
@@ -259,6 +262,7 @@ EXERCISES = [
                 "p-p",
                 "位置-位置",
                 "位置と位置",
+                "位置ー位置",
             ],
         },
         criteria={
