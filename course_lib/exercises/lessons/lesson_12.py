@@ -327,7 +327,7 @@ EXERCISES = [
         synonyms={
             "ignored": ["ignore", "positions ignored", "無視"],
             "consecutive": ["sequential", "contiguous", "連続", "連番"],
-            "clamped": ["clamp", "clipped", "clip", "クランプ", "クリップ", "頭打ち"],
+            "clamped": ["clamp", "clipped", "clip", "クランプ", "クリップ", "頭打ち", "固定"],
             "wrapped": [
                 "wrap",
                 "wrapped around",
@@ -337,8 +337,20 @@ EXERCISES = [
                 "折り返し",
                 "循環",
                 "巡回",
+                "数え直し",
             ],
-            "merged": ["merge", "rounded", "マージ", "併合", "統合", "合流", "融合", "丸め"],
+            "merged": [
+                "merge",
+                "rounded",
+                "マージ",
+                "併合",
+                "統合",
+                "合流",
+                "融合",
+                "重なり",
+                "重なる",
+                "丸め",
+            ],
         },
         criteria={
             "ignored": "Ignored positions are 0, 1, 2 and so on, whatever is given.",
