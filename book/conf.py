@@ -3,6 +3,7 @@
 project = html_title = "How Transformers know word order"
 extensions = [
     "myst_nb",
+    "book.playground",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
