@@ -1,11 +1,13 @@
 """Find the English messages of each catalogue."""
 
+import ast
 import inspect
 import textwrap
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import nbformat
 from babel.messages import Catalog
 from babel.messages.extract import extract_from_file
 
@@ -30,8 +32,7 @@ PARTS = {
 }
 _EXERCISES = {f"exercises_{lesson}": lesson for lesson in lesson_numbers()}
 # The catalogues of messages/ are one table at run time, so only the first of them lists a message.
-# The audit is first because exercises borrow its variants.
-_ORDER = list(dict.fromkeys(["audit", *_EXERCISES, *PARTS]))
+_ORDER = list(dict.fromkeys([*_EXERCISES, "checking", "figures", *PARTS]))
 
 Found = tuple[str | tuple[str, ...], list[str]]  # a message, and notes for its translator
 
@@ -72,7 +73,18 @@ def _messages(part: str) -> list[Found]:
     if part in _EXERCISES:
         return list(_of_lesson(_EXERCISES[part]))
     paths = sorted(path for pattern in PARTS[part] for path in ROOT.glob(pattern))
-    return [found for path in paths for _, found in _marked(path)]
+    marked = [found for path in paths for _, found in _marked(path)]
+    return [*marked, *_sliders()] if part == "figures" else marked
+
+
+def _sliders() -> Iterator[Found]:
+    """A slider is labelled with the name of its argument."""
+    for path in (path for path in originals() if path.suffix == ".ipynb"):
+        cells = (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+        for node in (node for cell in cells for node in ast.walk(ast.parse(cell.source))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "live.explore":
+                for keyword in node.keywords:
+                    yield str(keyword.arg).replace("_", " "), [f"a slider in {path.stem}"]
 
 
 def _marked(path: Path) -> Iterator[tuple[int, Found]]:
