@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor
 
+from course_lib._language import N_, _
 from course_lib.audit import diagnoses
 from course_lib.audit._checklist import Check, Checklist, NotRun
 from course_lib.audit._pairs import COARSE, Pairs
@@ -67,17 +68,17 @@ class Examination(ABC):
     def checks(self) -> list[Check]:
         sound, both = ("repeatable", "axes"), ("rotation", "positions used")
         return [
-            Check("runs", self._runs),
-            Check("repeatable", self._repeatable, ("runs",)),
-            Check("rotation", self._rotation, sound),
-            Check("positions used", self._positions_used, sound),
-            Check("any order", self._any_order, both),
-            Check("frequencies", self._frequencies_fall, both),
-            Check("earlier calls", self._earlier_calls, both),
-            Check("length", self._length, ("earlier calls",)),
-            Check("far positions", self._far_positions, ("length", "frequencies")),
-            Check("position 0", self._position_zero, ("far positions",)),
-            Check("precision", self._precision, ("far positions",)),
+            Check(N_("runs"), self._runs),
+            Check(N_("repeatable"), self._repeatable, ("runs",)),
+            Check(N_("rotation"), self._rotation, sound),
+            Check(N_("positions used"), self._positions_used, sound),
+            Check(N_("any order"), self._any_order, both),
+            Check(N_("frequencies"), self._frequencies_fall, both),
+            Check(N_("earlier calls"), self._earlier_calls, both),
+            Check(N_("length"), self._length, ("earlier calls",)),
+            Check(N_("far positions"), self._far_positions, ("length", "frequencies")),
+            Check(N_("position 0"), self._position_zero, ("far positions",)),
+            Check(N_("precision"), self._precision, ("far positions",)),
         ]
 
     def run(self) -> None:
@@ -87,11 +88,11 @@ class Examination(ABC):
         if self.probe.modified:
             results.faults.append(diagnoses.MODIFIED.seen(self.probe.modified))
         else:
-            (results.passed if results.passed else results.skipped).append("inputs unmodified")
+            (results.passed if results.passed else results.skipped).append(N_("inputs unmodified"))
         if self.probe.call.from_zero and "positions used" in results.passed:
             results.passed.remove("positions used")  # it has shown only that tokens are counted
             results.skipped.insert(0, "positions used")
-            results.not_tested.insert(0, "decoding with a KV cache, as it takes no positions")
+            results.not_tested.insert(0, _("decoding with a KV cache, as it takes no positions"))
 
     def _explain(self, failure: Broken) -> Fault:
         """Find out whether a failed call is due to a far position."""
@@ -108,7 +109,7 @@ class Examination(ABC):
         if worked and not fails(0) and fails(last):
             first = first_bad(0, last, fails)
             self.refused_from = first if failure.refused else None
-            evidence = f"It fails from position {first:,}. {evidence}"
+            evidence = _("It fails from position {first:,}.").format(first=first) + " " + evidence
         return failure.diagnosis.seen(evidence)
 
     def _differ(self, found: Tensor, expected: Tensor) -> bool:
@@ -122,7 +123,9 @@ class Examination(ABC):
     def _runs(self) -> Fault | None:
         self.first_result = self._first_call()
         if not self.first_result.any():
-            return diagnoses.UNUSABLE.seen(f"At {span(self.near)}, it returned only zeros.")
+            return diagnoses.UNUSABLE.seen(
+                _("At {positions}, it returned only zeros.").format(positions=span(self.near))
+            )
         self._read_pairs()
         return None
 
@@ -130,8 +133,10 @@ class Examination(ABC):
         if (off := gap(self._first_call(), self.first_result)) <= 1e-5:
             return None
         return diagnoses.EARLIER_CALLS.seen(
-            f"The same call at {span(self.near)}, made again, gives results that differ by "
-            f"{off:.2g} of their size."
+            _(
+                "The same call at {positions}, made again, gives results that differ by "
+                "{off:.2g} of their size."
+            ).format(positions=span(self.near), off=off)
         )
 
     def _positions_used(self) -> Fault | None:
@@ -145,11 +150,14 @@ class Examination(ABC):
         if self._differ(long_early[:-1], early) or self._differ(long_late[:-1], late):
             if unmoved and self._differ(long_early[0], early[0]):
                 return diagnoses.EARLIER_CALLS.seen(
-                    f"{span(short + shift).capitalize()} get the angles of the call before, if "
-                    "that had the same length."
+                    _(
+                        "{later} get the angles of the call before, if that had the same length."
+                    ).format(later=span(short + shift).capitalize())
                 )
             return diagnoses.LENGTH.seen(
-                f"A token's result changes when the call holds {count + 1} tokens, not {count}."
+                _(
+                    "A token's result changes when the call holds {longer} tokens, not {count}."
+                ).format(longer=count + 1, count=count)
             )
         if unmoved or (self.pairs is not None and not self.pairs):
             return self._ignored(short, shift, early)
@@ -158,50 +166,69 @@ class Examination(ABC):
             if self._differ(alone, early[position]):
                 if not self._differ(alone, early[0]):
                     return diagnoses.POSITIONS_IGNORED.seen(
-                        f"A single token at position {position} gets the angles of position 0."
+                        _(
+                            "A single token at position {position} gets the angles of position 0."
+                        ).format(position=position)
                     )
                 return diagnoses.LENGTH.seen(
-                    f"A single token at position {position} is not treated as it is among others."
+                    _(
+                        "A single token at position {position} is not treated as it is among "
+                        "others."
+                    ).format(position=position)
                 )
         return None
 
     def _ignored(self, short: Tensor, shift: int, early: Tensor) -> Fault:
         if gap(self._at(short + self.max_position - len(short)), early) > 1e-9:
             if gap(early, early[:1]) < 1e-9:
-                return diagnoses.MERGED.seen(f"{span(short).capitalize()} all get the same angles.")
-            return diagnoses.WRAPPED.seen(f"Position {shift} gets the angles of position 0.")
+                return diagnoses.MERGED.seen(
+                    _("{positions} all get the same angles.").format(
+                        positions=span(short).capitalize()
+                    )
+                )
+            return diagnoses.WRAPPED.seen(
+                _("Position {shift} gets the angles of position 0.").format(shift=shift)
+            )
         if gap(early, early[:1]) < 1e-9:
-            return diagnoses.POSITIONS_IGNORED.seen("The result is the same at every position.")
+            return diagnoses.POSITIONS_IGNORED.seen(_("The result is the same at every position."))
         return diagnoses.POSITIONS_IGNORED.seen(
-            f"{span(short + shift).capitalize()} give the same result as {span(short)}."
+            _("{later} give the same result as {positions}.").format(
+                later=span(short + shift).capitalize(), positions=span(short)
+            )
         )
 
     def _any_order(self) -> Fault | None:
         if self.consecutive:
-            raise NotRun("positions with gaps or repeats, as in padded or packed rows")
+            raise NotRun(_("positions with gaps or repeats, as in padded or packed rows"))
         count = len(self.near)
         mixed = torch.tensor([1, count - 1, 0, 0, count - 2, 3, 2][: count // 2 + 1])
         due, in_order = self._at(self.near), 1 + torch.arange(len(mixed))
         mixed_is_wrong = self._differ(self._at(mixed), due[mixed])
         if self._differ(self._at(in_order), due[in_order]):
             return diagnoses.EARLIER_CALLS.seen(
-                f"After a call at {span(mixed)}, {span(in_order)} get the wrong angles."
+                _("After a call at {positions}, {next_positions} get the wrong angles.").format(
+                    positions=span(mixed), next_positions=span(in_order)
+                )
             )
         if not mixed_is_wrong:
             return None
         self.consecutive = True
         return diagnoses.CONSECUTIVE.seen(
-            f"At {span(mixed)}, tokens do not get the angles that they get in a plain run."
+            _("At {positions}, tokens do not get the angles that they get in a plain run.").format(
+                positions=span(mixed)
+            )
         )
 
     def _frequencies_fall(self) -> Fault | None:
-        _, spectrum = self._known()
+        spectrum = self._known()[1]
         signed, speeds = spectrum.frequencies, spectrum.frequencies.abs()
         if len(speeds) == 1 or not speeds.all():
             return None
         if speeds.min() > 0.999 * speeds.max():
             return diagnoses.FREQUENCIES.seen(
-                f"All {len(speeds)} pairs rotate by {speeds[0]:.3g} radians per position.",
+                _("All {count} pairs rotate by {first:.3g} radians per position.").format(
+                    count=len(speeds), first=speeds[0]
+                ),
                 ROPE_MISTAKES["one frequency for all pairs"],
             )
         # Past half a turn per position, a pair seems to rotate slowly, or backwards.
@@ -210,7 +237,9 @@ class Examination(ABC):
             mistake = self._mistake("the exponent's sign")
             if mistake or speeds.max() > 1.05:
                 self.spectrum = None
-                return diagnoses.FREQUENCIES.seen("Later pairs rotate faster than pair 0.", mistake)
+                return diagnoses.FREQUENCIES.seen(
+                    _("Later pairs rotate faster than pair 0."), mistake
+                )
         return None
 
     def _earlier_calls(self) -> Fault | None:
@@ -221,8 +250,10 @@ class Examination(ABC):
         for positions, expected in reversed(list(zip(runs, before, strict=True))):
             if self._differ(self._at(positions), expected):
                 return diagnoses.EARLIER_CALLS.seen(
-                    f"The result at {span(positions)} changes after a call that reaches position "
-                    f"{self.max_position - 1:,}."
+                    _(
+                        "The result at {positions} changes after a call that reaches position "
+                        "{last:,}."
+                    ).format(positions=span(positions), last=self.max_position - 1)
                 )
         return None
 
@@ -243,10 +274,17 @@ class Examination(ABC):
         return None
 
     def _changed_by(self, positions: Tensor, reach: int) -> Fault:
-        evidence = f"The result at {span(positions)} changes"
         if self._differ(self._first_call(), self.first_result):
-            return diagnoses.EARLIER_CALLS.seen(f"{evidence} for good after a long call.")
-        return diagnoses.LENGTH.seen(f"{evidence} when the call goes on to position {reach:,}.")
+            return diagnoses.EARLIER_CALLS.seen(
+                _("The result at {positions} changes for good after a long call.").format(
+                    positions=span(positions)
+                )
+            )
+        return diagnoses.LENGTH.seen(
+            _(
+                "The result at {positions} changes when the call goes on to position {reach:,}."
+            ).format(positions=span(positions), reach=reach)
+        )
 
     def _far_positions(self) -> Fault | None:
         pairs = self._all_pairs()
@@ -264,11 +302,18 @@ class Examination(ABC):
         bad = (misses > found.allowance(positions, pairs.tolerance)).any(dim=1)
         if not bad.any():
             return None
-        row, call = int(positions[bad][0]), f"In one call at {span(positions)}"
+        row = int(positions[bad][0])
         if stretch[row].max() > COARSE:
-            return self.not_a_rotation.seen(f"{call}, lengths change at position {row:,}.")
+            return self.not_a_rotation.seen(
+                _("In one call at {positions}, lengths change at position {row:,}.").format(
+                    positions=span(positions), row=row
+                )
+            )
         return diagnoses.ABSOLUTE.seen(
-            f"{call}, the angles of position {row:,} do not follow from those before it."
+            _(
+                "In one call at {positions}, the angles of position {row:,} do not follow from "
+                "those before it."
+            ).format(positions=span(positions), row=row)
         )
 
     def _all_pairs(self) -> Pairs:
@@ -283,10 +328,14 @@ class Examination(ABC):
         for start in (*range(-8, 9), round(float(by_slowest))):
             off = wrapped(spectrum.phase - start * spectrum.frequencies).abs()
             if (off <= spectrum.allowance(torch.tensor([abs(start)]), pairs.tolerance)).all():
-                self.notes.append(f"positions counted from {start}, which changes no offset")
+                self.notes.append(
+                    _("positions counted from {start}, which changes no offset").format(start=start)
+                )
                 return None
         return diagnoses.TURNED_AT_ZERO.seen(
-            f"Position 0 has angles of up to {spectrum.phase.abs().max():.3g} radians.",
+            _("Position 0 has angles of up to {angle:.3g} radians.").format(
+                angle=spectrum.phase.abs().max()
+            ),
             self._mistake("sine and cosine swapped"),
         )
 
@@ -294,10 +343,15 @@ class Examination(ABC):
         pairs, spectrum = self._known()
         if (dtype := spectrum.rounded_to()) is None:
             return None
-        evidence, last = f"Every frequency is a {dtype_name(dtype)} number.", self.max_position - 1
+        evidence, last = (
+            _("Every frequency is a {dtype} number.").format(dtype=dtype_name(dtype)),
+            self.max_position - 1,
+        )
         width = pairs.arrangement()[2]
         base, scaling = read_base(spectrum, width)
         if base is not None and scaling is None:
             off = (spectrum.frequencies.abs() - powers(base, len(pairs), width)).abs().max() * last
-            evidence += f" At position {last:,}, an angle is off by {off:.2g} radians."
+            evidence += " " + _(
+                "At position {last:,}, an angle is off by {off:.2g} radians."
+            ).format(last=last, off=off)
         return diagnoses.ROUNDED.seen(evidence)

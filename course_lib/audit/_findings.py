@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from course_lib._checks import check_count
+from course_lib._language import N_, _
 from course_lib.audit._examination import Examination
 from course_lib.audit._probe import Probe
 from course_lib.audit._spectrum import read_base
@@ -39,12 +40,12 @@ def examine(make: Callable[[int], E], probe: Probe, max_position: int) -> E:
     limit = examination.refused_from or 0
     if from_zero and limit >= 8 and max_position == DEFAULT_MAX_POSITION:
         examination = make(limit)
-        examination.notes.append(f"it takes at most {limit:,} tokens")
+        examination.notes.append(_("it takes at most {limit:,} tokens").format(limit=limit))
         examination.run()
     if probe.call.sequence_first:
-        examination.notes.append("x must be (T, B, D), with the sequence first")
+        examination.notes.append(_("x must be (T, B, D), with the sequence first"))
     if probe.call.shape != "(T,)":
-        examination.notes.append(f"positions are shaped {probe.call.shape}")
+        examination.notes.append(_("positions are shaped {shape}").format(shape=probe.call.shape))
     return examination
 
 
@@ -58,17 +59,17 @@ class AngleReport(Report):
     frequencies: tuple[float, ...] | None = None
     gain: float | None = None
     notes: tuple[str, ...] = ()
-    _gain_label = "Attention factor"
+    _gain_label = N_("Attention factor")
 
     def _measures(self) -> dict[str, str | None]:
-        return {"Layout": self.layout}
+        return {_("Layout"): self.layout and _(self.layout)}
 
     def _properties(self) -> dict[str, str]:
         rows = self._measures() | {
-            "Base": None if self.base is None else f"{self.base:,.8g}".replace("e+0", "e"),
-            "Scaling": self.scaling,
-            self._gain_label: None if self.gain in (None, 1) else f"{self.gain:.4g}",
-            "Notes": "; ".join(self.notes),
+            _("Base"): None if self.base is None else f"{self.base:,.8g}".replace("e+0", "e"),
+            _("Scaling"): self.scaling,
+            _(self._gain_label): None if self.gain in (None, 1) else f"{self.gain:.4g}",
+            _("Notes"): "; ".join(self.notes),
         }
         return {label: text for label, text in rows.items() if text}
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from course_lib._language import _
 from course_lib.audit._pairs import Pairs
 from course_lib.audit._spectrum import Spectrum, read_base
 from course_lib.schemes import MultimodalRoPE, RoPE
@@ -35,7 +36,7 @@ class ModelRope:
             self.multimodal = MultimodalRoPE.from_config(config, **options)
         except (TypeError, ValueError) as error:
             if "no mrope_section" not in str(error):
-                self.not_tested = [f"images and video ({error})"]
+                self.not_tested = [_("images and video ({error})").format(error=error)]
 
     def differences(self, pairs: Pairs, spectrum: Spectrum) -> Iterator[str]:
         """Yield a sentence for each way in which a measured RoPE differs from the model's."""
@@ -47,15 +48,25 @@ class ModelRope:
         layout, start, width = pairs.arrangement()
         if not (torch.equal(pairs.first, first) and torch.equal(pairs.second, second)):
             if layout != model.layout:
-                yield f"The layout is {layout}, and the model's is {model.layout}."
+                yield _("The layout is {found}, and the model's is {due}.").format(
+                    found=_(layout), due=_(model.layout)
+                )
             if start != (due := model.rotary_start):
-                yield f"Rotation begins at dimension {start}, and the model's at {due}."
+                yield _("Rotation begins at dimension {start}, and the model's at {due}.").format(
+                    start=start, due=due
+                )
             if len(pairs) != len(wanted):
-                yield f"It rotates {2 * len(pairs)} dimensions, and the model {2 * len(wanted)}."
+                yield _("It rotates {found} dimensions, and the model {due}.").format(
+                    found=2 * len(pairs), due=2 * len(wanted)
+                )
             elif layout == model.layout and width != model.rotary_dim:
-                yield f"The rotary width is {width}, and the model's is {model.rotary_dim}."
+                yield _("The rotary width is {width}, and the model's is {due}.").format(
+                    width=width, due=model.rotary_dim
+                )
         if spectrum.direction not in ("anticlockwise", None):
-            yield f"The direction is {spectrum.direction}, and the model's is anticlockwise."
+            yield _("The direction is {direction}, and the model's is anticlockwise.").format(
+                direction=_(spectrum.direction)
+            )
 
         if (
             len(pairs) == len(wanted)
@@ -63,17 +74,31 @@ class ModelRope:
         ):
             base, speeds = read_base(spectrum, width)[0], spectrum.frequencies.abs()
             if base is not None and abs(base / model.base - 1) > 1e-3 and width == model.rotary_dim:
-                yield f"The base is {base:,.8g}, and the model's is {model.base:,.8g}."
+                yield _("The base is {base:,.8g}, and the model's is {due:,.8g}.").format(
+                    base=base, due=model.base
+                )
             k = int(((speeds / wanted).log().abs() * ~agree).argmax())
             yield (
-                f"The frequencies of {int((~agree).sum())} of {len(wanted)} pairs differ: pair {k} "
-                f"has {speeds[k]:.5g}, and the model's has {wanted[k]:.5g}."
+                _(
+                    "The frequencies of {count} of {total} pairs differ: pair {k} has "
+                    "{found:.5g}, and the model's has {due:.5g}."
+                ).format(
+                    count=int((~agree).sum()),
+                    total=len(wanted),
+                    k=k,
+                    found=speeds[k],
+                    due=wanted[k],
+                )
             )
         if abs(pairs.scale / model.gain - 1) > pairs.tolerance:
-            yield f"The attention factor is {pairs.scale:.4g}, and the model's is {model.gain:.4g}."
+            yield _("The attention factor is {found:.4g}, and the model's is {due:.4g}.").format(
+                found=pairs.scale, due=model.gain
+            )
         unrotated = pairs.rest.index_fill(0, dimensions, 0)
         if ((unrotated != 0) & ((unrotated - 1).abs() > pairs.tolerance)).any():
-            yield "The unrotated dimensions get the attention factor too, and the model's do not."
+            yield _(
+                "The unrotated dimensions get the attention factor too, and the model's do not."
+            )
 
 
 def wrong_sections(misses: Tensor, pair_axes: Tensor, tolerance: float) -> str | None:
@@ -82,8 +107,12 @@ def wrong_sections(misses: Tensor, pair_axes: Tensor, tolerance: float) -> str |
     if not wrong:
         return None
     miss, axis = misses[:, (k := wrong[0])].min(dim=0)
-    return (
-        f"{len(wrong)} of {len(pair_axes)} pairs follow the wrong axis of the position: pair {k} "
-        f"follows {f'axis {axis}' if miss <= tolerance else 'no single axis'}, and the model's "
-        f"follows axis {pair_axes[k]}."
-    )
+    if miss <= tolerance:
+        return _(
+            "{count} of {total} pairs follow the wrong axis of the position: pair {k} "
+            "follows axis {axis}, and the model's follows axis {due}."
+        ).format(count=len(wrong), total=len(pair_axes), k=k, axis=axis, due=pair_axes[k])
+    return _(
+        "{count} of {total} pairs follow the wrong axis of the position: pair {k} follows "
+        "no single axis, and the model's follows axis {due}."
+    ).format(count=len(wrong), total=len(pair_axes), k=k, due=pair_axes[k])

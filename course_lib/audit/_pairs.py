@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from course_lib._language import N_, _
 from course_lib.schemes.angles import join_pairs, split_pairs
 
 COARSE = 0.04
@@ -68,10 +69,10 @@ class Pairs:
         stride, k = int(self.second[0]) - start, torch.arange(count)
         if (self.second - self.first == stride).all():
             if stride == 1 and torch.equal(self.first, start + 2 * k):
-                return "interleaved", start, 2 * count
+                return N_("interleaved"), start, 2 * count
             if torch.equal(self.first, start + k) and start + 2 * stride <= len(self.rest):
-                return "half", start, 2 * stride
-        return "other", start, 2 * count
+                return N_("half"), start, 2 * stride
+        return N_("other"), start, 2 * count
 
 
 def read_pairs(matrices: Tensor, positions: Tensor, epsilon: float) -> Pairs:
@@ -86,7 +87,7 @@ def read_pairs(matrices: Tensor, positions: Tensor, epsilon: float) -> Pairs:
     lengths = matrices.norm(dim=1)  # (T, Dh): what becomes of each unit vector's length
     scale = float(lengths[0, first].median() if len(first) else lengths[0].max())
     if scale == 0:
-        raise NotPairs("At position 0, most dimensions come back as 0.")
+        raise NotPairs(_("At position 0, most dimensions come back as 0."))
 
     # A dimension that stands still may or may not share in the scale.
     kept = (lengths[0] - 1).abs() <= (lengths[0] - scale).abs()
@@ -98,22 +99,33 @@ def read_pairs(matrices: Tensor, positions: Tensor, epsilon: float) -> Pairs:
     errors = (matrices - ideal).abs().amax(dim=1) / scale
     if (noise := float(errors.max())) > MOST_NOISE:
         row = int((errors.amax(dim=1) > min(noise / 2, 0.1)).nonzero()[0])
-        evidence = _unlike_a_rotation(matrices[row], int(errors[row].argmax()), partner, scale)
-        raise NotPairs(f"At position {int(positions[row]):,}, {evidence}.")
+        d, position = int(errors[row].argmax()), int(positions[row])
+        raise NotPairs(_unlike_a_rotation(matrices[row], d, partner, scale, position))
     return replace(pairs, rounding=max(2 * noise, epsilon, torch.finfo(torch.float32).eps))
 
 
-def _unlike_a_rotation(matrix: Tensor, d: int, partner: Tensor, scale: float) -> str:
+def _unlike_a_rotation(matrix: Tensor, d: int, partner: Tensor, scale: float, position: int) -> str:
     a, b = sorted((d, int(partner[d])))
     block = matrix[[a, b]][:, [a, b]] / scale
     if float(block.det()) < -0.5:
-        return f"dimensions {a} and {b} are reflected, as in a mirror"
+        return _(
+            "At position {position:,}, dimensions {a} and {b} are reflected, as in a mirror."
+        ).format(position=position, a=a, b=b)
     if abs((length := float(matrix[:, d].norm())) / scale - 1) > MOST_NOISE:
-        return f"the unit vector along dimension {d} gets the length {length:.3f}, not {scale:.3g}"
-    longest, *_, shortest = torch.linalg.svdvals(matrix).tolist()
+        return _(
+            "At position {position:,}, the unit vector along dimension {d} gets the length "
+            "{length:.3f}, not {scale:.3g}."
+        ).format(position=position, d=d, length=length, scale=scale)
+    longest, shortest = torch.linalg.svdvals(matrix)[[0, -1]].tolist()
     if longest - shortest > 2 * MOST_NOISE * scale:
-        return f"lengths are multiplied by anything from {shortest:.2f} to {longest:.2f}"
-    return f"dimension {d} neither stands still nor rotates with one fixed partner"
+        return _(
+            "At position {position:,}, lengths are multiplied by anything from "
+            "{shortest:.2f} to {longest:.2f}."
+        ).format(position=position, shortest=shortest, longest=longest)
+    return _(
+        "At position {position:,}, dimension {d} neither stands still nor rotates with one "
+        "fixed partner."
+    ).format(position=position, d=d)
 
 
 def relayout(at_zero: Tensor) -> Tensor | None:

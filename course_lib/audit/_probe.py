@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from course_lib._language import _
 from course_lib.audit._pairs import COARSE
 from course_lib.audit._signatures import CallForm, needs_wrapper
 from course_lib.audit.diagnoses import KEYS_DIFFER, RAISES, UNUSABLE, Diagnosis
@@ -76,32 +77,45 @@ class Probe:
             for name, value in arguments.items()
             if isinstance(value, Tensor)
         }
-        situation = f"At {span(positions)}"
+        situation = _("At {positions}").format(positions=span(positions))
         if name := self.call.roles.get("x"):
-            situation += f", with x in {dtype_name(x.dtype)} shaped {tuple(copies[name].shape)}"
+            situation = _("At {positions}, with x in {dtype} shaped {shape}").format(
+                positions=span(positions),
+                dtype=dtype_name(x.dtype),
+                shape=tuple(copies[name].shape),
+            )
         try:
             returned = self.call(arguments | copies)
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # sys.exit() is a finding too
-            text = textwrap.shorten(describe_error(error), 600)
-            raise Broken(RAISES, f"{situation}, it raised {text}", positions, True) from None
+            raised = textwrap.shorten(describe_error(error), 600)
+            raise Broken(
+                RAISES,
+                _("{situation}, it raised {raised}").format(situation=situation, raised=raised),
+                positions,
+                True,
+            ) from None
         for name, copy in copies.items():
             if self.modified is None and not torch.equal(copy.cpu(), arguments[name]):
-                self.modified = f"{situation}, the call changed its argument {name}."
+                self.modified = _("{situation}, the call changed its argument {name}.").format(
+                    situation=situation, name=name
+                )
 
         results = []
         for result in self._parts(returned):
-            if complaint := _complaint(result, self._shape(x)):
-                evidence = f"{situation}, it returned {complaint}."
-                raise Broken(UNUSABLE, evidence, positions, complaint.startswith("shape"))
+            if evidence := _complaint(situation, result, self._shape(x)):
+                refused = isinstance(result, Tensor) and result.shape != self._shape(x)
+                raise Broken(UNUSABLE, evidence, positions, refused)
             self.epsilon = torch.finfo(result.dtype).eps
             result = result.detach().cpu()[..., wanted, :]
             results.append(result.to(torch.float64, copy=True))  # fn may use its buffer again
         if len(results) == 2 and (off := gap(-results[1], results[0])) > max(
             4 * self.epsilon, 2e-4
         ):
-            evidence = f"{situation}, the query's and the key's rotations differ by {off:.2g}."
+            evidence = _(
+                "{situation}, the query's and the key's rotations differ by {off:.2g}."
+            ).format(situation=situation, off=off)
             raise Broken(KEYS_DIFFER, evidence, positions)
         return results[0]
 
@@ -137,15 +151,27 @@ def as_tensor(result: object) -> Any:
     return torch.from_numpy(np.array(result, order="C")) if is_array else result
 
 
-def _complaint(result: object, shape: tuple[int, ...]) -> str | None:
+def _complaint(situation: str, result: object, shape: tuple[int, ...]) -> str | None:
+    if result is None:
+        return _(
+            "{situation}, it returned None, not a floating-point tensor shaped {shape}."
+        ).format(situation=situation, shape=shape)
     if not isinstance(result, Tensor):
-        what = "None" if result is None else f"a value of type {type(result).__name__}"
-        return f"{what}, not a floating-point tensor shaped {shape}"
+        return _(
+            "{situation}, it returned a value of type {type}, not a floating-point tensor "
+            "shaped {shape}."
+        ).format(situation=situation, type=type(result).__name__, shape=shape)
     if result.shape != shape:
-        return f"shape {tuple(result.shape)}, not {shape}"
+        return _("{situation}, it returned shape {found}, not {shape}.").format(
+            situation=situation, found=tuple(result.shape), shape=shape
+        )
     if not result.is_floating_point():
-        return f"{dtype_name(result.dtype)}, not floating-point numbers"
-    return None if result.isfinite().all() else "NaN or infinity"
+        return _("{situation}, it returned {dtype}, not floating-point numbers.").format(
+            situation=situation, dtype=dtype_name(result.dtype)
+        )
+    if not result.isfinite().all():
+        return _("{situation}, it returned NaN or infinity.").format(situation=situation)
+    return None
 
 
 def span(positions: Tensor) -> str:
@@ -155,12 +181,14 @@ def span(positions: Tensor) -> str:
     ('positions 1,000 to 1,007', 'positions [3, 0]')
     """
     if positions.ndim == 2:
-        return f"positions with {positions.shape[1]} axes"
+        return _("positions with {count} axes").format(count=positions.shape[1])
     if len(positions) == 1:
-        return f"position {int(positions):,}"
+        return _("position {position:,}").format(position=int(positions))
     if (positions.diff() == 1).all():
-        return f"positions {int(positions[0]):,} to {int(positions[-1]):,}"
-    return f"positions {positions.tolist()}"
+        return _("positions {first:,} to {last:,}").format(
+            first=int(positions[0]), last=int(positions[-1])
+        )
+    return _("positions {positions}").format(positions=positions.tolist())
 
 
 def check_dtype(dtype: torch.dtype) -> None:

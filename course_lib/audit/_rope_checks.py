@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from course_lib._language import N_, _
 from course_lib.audit import diagnoses
 from course_lib.audit._checklist import Check, NotRun
 from course_lib.audit._examination import Examination
@@ -32,13 +33,16 @@ class RopeExamination(Examination):
         self.model = model
 
     def checks(self) -> list[Check]:
-        checks = [*super().checks(), Check("16-bit input", self._narrow_input, ("far positions",))]
-        checks.insert(2, Check("axes", self._axes, ("repeatable",)))
+        checks = [
+            *super().checks(),
+            Check(N_("16-bit input"), self._narrow_input, ("far positions",)),
+        ]
+        checks.insert(2, Check(N_("axes"), self._axes, ("repeatable",)))
         if model := self.model:
-            checks.append(Check("the model", partial(self._like_the_model, model), ("length",)))
+            checks.append(Check(N_("the model"), partial(self._like_the_model, model), ("length",)))
         if model and model.multimodal:
             sections = partial(self._sections, model.multimodal.pair_axes)
-            checks.append(Check("sections", sections, ("far positions", "the model")))
+            checks.append(Check(N_("sections"), sections, ("far positions", "the model")))
         return checks
 
     def _at(self, positions: Tensor) -> Tensor:
@@ -54,7 +58,7 @@ class RopeExamination(Examination):
     def _read_pairs(self) -> None:
         if (order := relayout(self.first_result[0])) is not None:
             self.probe.order, self.first_result = order, self.first_result[:, order]
-            self.notes.append("result in the other layout, which changes no score")
+            self.notes.append(_("result in the other layout, which changes no score"))
         try:
             self.pairs = read_pairs(self.first_result, self.near, self.probe.epsilon)
         except NotPairs as evidence:
@@ -91,22 +95,28 @@ class RopeExamination(Examination):
         others = self.probe(x, positions)
         others[0, 0, 1] = result[0, 0, 1]
         if gap(result, result[:, :1]) > COARSE:
-            evidence = "Equal vectors at one position give different results in different heads."
+            evidence = _("Equal vectors at one position give different results in different heads.")
         elif gap(result, result[:1]) > COARSE:
-            evidence = "Equal vectors at one position give different results in different rows."
+            evidence = _("Equal vectors at one position give different results in different rows.")
         elif gap(others, result) > COARSE:
-            evidence = "Changing one token's vector changes the results for other vectors."
+            evidence = _("Changing one token's vector changes the results for other vectors.")
         else:
             return None
         self.pairs = self.spectrum = None
-        return diagnoses.WRONG_AXIS.seen(f"x was shaped {tuple(x.shape)}. {evidence}")
+        return diagnoses.WRONG_AXIS.seen(
+            _("x was shaped {shape}.").format(shape=tuple(x.shape)) + " " + evidence
+        )
 
     def _rotation(self) -> Fault | None:
         x, mistake = 8 * self.probe.vectors(1, 1, len(self.near)), None
         if (added := float(self.probe(0 * x, self.near).abs().max())) > 1e-3:
-            evidence = f"Something is added: a vector of zeros gets numbers of size {added:.2g}."
+            evidence = _(
+                "Something is added: a vector of zeros gets numbers of size {added:.2g}."
+            ).format(added=added)
         elif gap(self.probe(x, self.near), (self.first_result @ x[..., None])[..., 0]) > COARSE:
-            evidence = "It is not linear: a sum of vectors does not give the sum of their results."
+            evidence = _(
+                "It is not linear: a sum of vectors does not give the sum of their results."
+            )
         elif self._not_pairs:
             evidence, mistake = self._not_pairs, self._mistake(*_NO_ROTATIONS)
         else:
@@ -119,10 +129,12 @@ class RopeExamination(Examination):
             positions, eye = torch.tensor([2, 0, 0, 3, 2]), torch.eye(5)[:, None, :, None]
             result = self.probe(eye * self.probe.vectors(5), positions)  # one token in each row
             if len(leaks := ((result * (1 - eye)).abs() > COARSE).nonzero()):
-                source, _, target, _ = leaks[0].tolist()
+                source, target = leaks[0, [0, 2]].tolist()
                 return diagnoses.TOKENS_MIXED.seen(
-                    f"At {span(positions)}, the vector of token {source} shows up in the result "
-                    f"for token {target}."
+                    _(
+                        "At {positions}, the vector of token {source} shows up in the result "
+                        "for token {target}."
+                    ).format(positions=span(positions), source=source, target=target)
                 )
         return super()._any_order()
 
@@ -139,7 +151,7 @@ class RopeExamination(Examination):
         return pairs
 
     def _narrow_input(self) -> Fault | None:
-        pairs, _ = self._known()
+        pairs = self._known()[0]
         tried = False
         for dtype in (torch.bfloat16, torch.float16):
             try:
@@ -158,11 +170,13 @@ class RopeExamination(Examination):
             if fault := sweep.unlike(self._sweep, COARSE):
                 if Sweep(self.probe, pairs, self.max_position).unlike(self._sweep, COARSE):
                     return diagnoses.EARLIER_CALLS.seen(
-                        f"The angles change for good after a call in {dtype_name(dtype)}."
+                        _("The angles change for good after a call in {dtype}.").format(
+                            dtype=dtype_name(dtype)
+                        )
                     )
                 return fault
         if not tried:
-            raise NotRun("16-bit input, for which it raises an exception")
+            raise NotRun(_("16-bit input, for which it raises an exception"))
         return None
 
     def _like_the_model(self, model: ModelRope) -> Fault | None:
@@ -174,8 +188,10 @@ class RopeExamination(Examination):
         pairs, n_axes = self._known()[0], self.probe.call.n_axes
         if n_axes == 1 or self.consecutive:
             raise NotRun(
-                "images and video (mrope_section), for which it must take any positions shaped "
-                "(1, T, axes), (axes, 1, T), (T, axes) or (axes, T)"
+                _(
+                    "images and video (mrope_section), for which it must take any positions "
+                    "shaped (1, T, axes), (axes, 1, T), (T, axes) or (axes, T)"
+                )
             )
         generator = torch.Generator().manual_seed(0)
         coordinates = torch.randint(self.max_position, (32, n_axes), generator=generator)

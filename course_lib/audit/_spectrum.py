@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from course_lib._language import N_, _
 from course_lib.audit._pairs import Pairs
 
 FLOAT32_ERROR = 3e-7
@@ -25,8 +26,8 @@ class Spectrum:
     def direction(self) -> str | None:
         forwards, backwards = (self.frequencies > 0).any(), (self.frequencies < 0).any()
         if forwards and backwards:
-            return "mixed"
-        return "anticlockwise" if forwards else "clockwise" if backwards else None
+            return N_("mixed")
+        return N_("anticlockwise") if forwards else N_("clockwise") if backwards else None
 
     def angles(self, positions: Tensor) -> Tensor:
         """Return the angles that are due, (T, pairs)."""
@@ -129,12 +130,18 @@ def read_base(spectrum: Spectrum, width: int) -> tuple[float | None, str | None]
     fastest = 1.0 if unscaled else float(speeds[0])
     base = _fit(spectrum, count, fastest, width)
     if base is not None or count == 1:
-        return base, None if unscaled else f"every pair is slowed by {1 / fastest:.4g}"
+        return base, None if unscaled else _("every pair is slowed by {factor:.4g}").format(
+            factor=1 / fastest
+        )
     for kept in range(count - 1, 2, -1) if unscaled else ():
         if (base := _fit(spectrum, kept, 1.0, width)) is not None:
             most = float((powers(base, count, width) / speeds).max())
-            return base, f"pairs {kept} to {count - 1} are rescaled, slowed by up to {most:.3g}"
-    return None, f"no base fits; the frequencies run from {speeds[0]:.3g} to {speeds[-1]:.3g}"
+            return base, _(
+                "pairs {kept} to {last} are rescaled, slowed by up to {most:.3g}"
+            ).format(kept=kept, last=count - 1, most=most)
+    return None, _("no base fits; the frequencies run from {first:.3g} to {last:.3g}").format(
+        first=speeds[0], last=speeds[-1]
+    )
 
 
 def endpoint_base(spectrum: Spectrum, base: float) -> float | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from course_lib._language import _
 from course_lib.audit import diagnoses
 from course_lib.audit._pairs import Pairs
 from course_lib.audit._probe import Probe, dtype_name
@@ -67,10 +68,13 @@ class Sweep:
         if not bad.any():
             return None
         worst = int((self.distortion * bad).argmax())
-        return (
-            f"Lengths change by position {int(self.positions[bad][0]):,}. At position "
-            f"{int(self.positions[worst]):,}, numbers of size 1 are off by "
-            f"{self.distortion[worst]:.2g}."
+        return _(
+            "Lengths change by position {first:,}. At position {worst:,}, numbers of size "
+            "1 are off by {off:.2g}."
+        ).format(
+            first=int(self.positions[bad][0]),
+            worst=int(self.positions[worst]),
+            off=self.distortion[worst],
         )
 
     def spectrum(self) -> Spectrum | Fault:
@@ -89,14 +93,22 @@ class Sweep:
         phasor, last = self.measure(torch.tensor([start]))[0], int(self.positions[-1])
         if start < last and (self.phasors[row:] == phasor).all():
             return diagnoses.CLAMPED.seen(
-                f"From position {start:,} to {last:,}, the angles stay the same."
+                _("From position {start:,} to {last:,}, the angles stay the same.").format(
+                    start=start, last=last
+                )
             )
         if merged := self.merged():
             return merged
         if start > 1 and (phasor == self.phasors[0]).all():
-            return diagnoses.WRAPPED.seen(f"Position {start:,} gets the angles of position 0.")
+            return diagnoses.WRAPPED.seen(
+                _("Position {start:,} gets the angles of position 0.").format(start=start)
+            )
         if start in (2**7, 2**15) and self._is_due(phasor, before, -start):
-            return diagnoses.WRAPPED.seen(f"Position {start:,} gets the angles of {-start:,}.")
+            return diagnoses.WRAPPED.seen(
+                _("Position {start:,} gets the angles of {other:,}.").format(
+                    start=start, other=-start
+                )
+            )
 
         misses = spectrum.misses(self.positions, self.phasors)
         within_16_bits = misses <= self.pairs.tolerance + spectrum.angles(self.positions).abs() / 64
@@ -104,8 +116,10 @@ class Sweep:
             return diagnoses.DRIFT.seen(self._drift(misses))
         off = float(before.misses(torch.tensor([start]), phasor).max())
         return diagnoses.ABSOLUTE.seen(
-            f"The offset from position {start - 1:,} to {start:,} does not rotate like the offset "
-            f"from 0 to 1: an angle is off by {off:.2g} radians."
+            _(
+                "The offset from position {before:,} to {start:,} does not rotate like the "
+                "offset from 0 to 1: an angle is off by {off:.2g} radians."
+            ).format(before=start - 1, start=start, off=off)
         )
 
     def _is_due(self, phasor: Tensor, spectrum: Spectrum, position: int) -> bool:
@@ -120,10 +134,16 @@ class Sweep:
         if not same.any():
             return None
         position = int(self.positions[:-1][same][0])
-        return diagnoses.MERGED.seen(
-            f"{self._setting()} fastest pair gets the same angle at positions {position:,} and "
-            f"{position + 1:,}."
-        )
+        if self.dtype is None:
+            evidence = _(
+                "The fastest pair gets the same angle at positions {position:,} and {next:,}."
+            ).format(position=position, next=position + 1)
+        else:
+            evidence = _(
+                "With x in {dtype}, the fastest pair gets the same angle at positions "
+                "{position:,} and {next:,}."
+            ).format(dtype=dtype_name(self.dtype), position=position, next=position + 1)
+        return diagnoses.MERGED.seen(evidence)
 
     def unlike(self, exact: "Sweep", tolerance: float) -> Fault | None:
         """Return a fault if the phasors are further from `exact`'s than `tolerance`."""
@@ -135,10 +155,20 @@ class Sweep:
     def _drift(self, misses: Tensor) -> str:
         row, pair = divmod(int(misses.argmax()), misses.shape[1])
         miss = float(misses[row, pair])
-        return (
-            f"{self._setting()} angle of pair {pair} is off by {miss:.2g} radians "
-            f"({math.degrees(miss):.1f} degrees) at position {int(self.positions[row]):,}."
+        if self.dtype is None:
+            return _(
+                "The angle of pair {pair} is off by {miss:.2g} radians ({degrees:.1f} "
+                "degrees) at position {position:,}."
+            ).format(
+                pair=pair, miss=miss, degrees=math.degrees(miss), position=int(self.positions[row])
+            )
+        return _(
+            "With x in {dtype}, the angle of pair {pair} is off by {miss:.2g} radians "
+            "({degrees:.1f} degrees) at position {position:,}."
+        ).format(
+            dtype=dtype_name(self.dtype),
+            pair=pair,
+            miss=miss,
+            degrees=math.degrees(miss),
+            position=int(self.positions[row]),
         )
-
-    def _setting(self) -> str:
-        return "The" if self.dtype is None else f"With x in {dtype_name(self.dtype)}, the"

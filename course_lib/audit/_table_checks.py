@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from course_lib._language import N_, _
 from course_lib.audit import diagnoses
 from course_lib.audit._checklist import Check
 from course_lib.audit._examination import Examination
@@ -67,7 +68,10 @@ class TableExamination(Examination):
     def checks(self) -> list[Check]:
         if "x" not in self.probe.call.roles:
             return super().checks()
-        return [*super().checks(), Check("added to x", self._added, ("rotation", "positions used"))]
+        return [
+            *super().checks(),
+            Check(N_("added to x"), self._added, ("rotation", "positions used")),
+        ]
 
     def _at(self, positions: Tensor) -> Tensor:
         return self.probe.rows(positions)
@@ -111,7 +115,11 @@ class TableExamination(Examination):
             row[pairs.first], row[pairs.second] = phasors.real, phasors.imag
         self.probe.padding = padding, row
         self.first_result[self.near == padding] = row
-        self.notes.append(f"row {padding:,} is zeros, which is right only for the padding index")
+        self.notes.append(
+            _("row {padding:,} is zeros, which is right only for the padding index").format(
+                padding=padding
+            )
+        )
 
     def _find_pairs(self, rows: Tensor) -> None:
         width, k = self.probe.width, torch.arange(self.probe.width // 2)
@@ -126,10 +134,10 @@ class TableExamination(Examination):
         )
         lengths = rows[:, first].hypot(rows[:, second])
         if noise > MOST_NOISE:
-            self._not_pairs = (
-                f"In either layout, sin^2 + cos^2 is not constant. At {span(self.near)} it runs "
-                f"from {lengths.min() ** 2:.2f} to {lengths.max() ** 2:.2f}."
-            )
+            self._not_pairs = _(
+                "In either layout, sin^2 + cos^2 is not constant. At {positions} it runs "
+                "from {least:.2f} to {most:.2f}."
+            ).format(positions=span(self.near), least=lengths.min() ** 2, most=lengths.max() ** 2)
             return
         # The slowest pair is still near its start, where the sine is the smaller.
         sine_first = bool(rows[0, first[-1]].abs() <= rows[0, second[-1]].abs() or width < 4)
@@ -156,7 +164,9 @@ class TableExamination(Examination):
                 self.exponent_width -= 1
             elif gap(values, sine) > 0.1 or abs(start) > 1:
                 return diagnoses.NOT_SINUSOIDS.seen(
-                    f"Column {column} has no partner, and is neither a sine nor zeros."
+                    _("Column {column} has no partner, and is neither a sine nor zeros.").format(
+                        column=column
+                    )
                 )
         return None
 
@@ -168,7 +178,7 @@ class TableExamination(Examination):
         if factor >= 0 and (rest - factor * x[0]).abs().max() <= COARSE * max(factor, 1):
             return None
         return diagnoses.NOT_ADDED.seen(
-            "The result is not the table plus a positive multiple of x."
+            _("The result is not the table plus a positive multiple of x.")
         )
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from course_lib._checks import check_count
+from course_lib._language import N_, _
 from course_lib.attention import default_positions
 from course_lib.models import ModelConfig, SchemeFactory
 from course_lib.models.config import Schemes, schemes_by_layer
@@ -75,7 +76,7 @@ class Trial:
     ) -> None:
         self.config, self.length, self.device, self.dtype = config, length, device, dtype
         self.grid, self._models, self._schemes = grid, {}, {}
-        for kind, causal in (("a decoder", True), ("an encoder", False)):
+        for kind, causal in ((N_("a decoder"), True), (N_("an encoder"), False)):
             self._models[kind] = _Stack(config, causal, length, grid).to(device, dtype).eval()
             self._schemes[kind] = deepcopy(schemes_by_layer(factory, self._models[kind].shape))
             for parameter in nn.ModuleList(self._schemes[kind]).parameters():
@@ -126,7 +127,9 @@ class Trial:
         """Yield a sentence for each way in which two runs differ by more than rounding."""
         tolerance, size = TOLERANCES[self.dtype], _size(expected.output)
         if not (gap := _size(found.output - expected.output)) <= tolerance * size:
-            yield f"{situation}, outputs of size {size:.2g} are off by {gap:.2g}."
+            yield _("{situation}, outputs of size {size:.2g} are off by {gap:.2g}.").format(
+                situation=situation, size=size, gap=gap
+            )
         # A gradient that is zero on paper is all rounding, so it is judged by the others' size.
         sizes = {name: _size(gradient) for name, gradient in expected.gradients.items()}
         floor = 0.1 * max(sizes.values())
@@ -139,8 +142,10 @@ class Trial:
             )
             if not gap <= tolerance * max(sizes[name], floor):
                 yield (
-                    f"{situation}, the outputs agree but the gradient of {name}, of size "
-                    f"{sizes[name]:.2g}, is off by {gap:.2g}."
+                    _(
+                        "{situation}, the outputs agree but the gradient of {name}, of size "
+                        "{size:.2g}, is off by {gap:.2g}."
+                    ).format(situation=situation, name=name, size=sizes[name], gap=gap)
                 )
 
 

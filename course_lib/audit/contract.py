@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from course_lib._checks import check_count
+from course_lib._language import N_, _
 from course_lib.audit._isolation import differentiable
 from course_lib.audit._laws import LAWS, one_row_per_offset, runs, shift_invariance
 from course_lib.audit._probe import check_dtype, dtype_name
@@ -31,7 +32,7 @@ class SchemeReport(Report):
     def _properties(self) -> dict[str, str]:
         if self.shift_invariant is None:
             return {}
-        return {"Shift-invariant": "yes" if self.shift_invariant else "no"}
+        return {_("Shift-invariant"): _("yes") if self.shift_invariant else _("no")}
 
 
 def check_scheme(
@@ -73,7 +74,6 @@ def check_scheme(
     grid, laws = _check_grid(grid), list(LAWS)
     laws += [one_row_per_offset] * bool(grid) + [shift_invariance] * shift_invariant
     names = [law.name for law in laws]
-    setting = f"in {dtype_name(dtype)} on {device}"
     make = as_factory(factory, length)
 
     with differentiable(device):
@@ -82,14 +82,25 @@ def check_scheme(
             try:
                 trial = Trial(make, sizes, length, grid, device, dtype)
             except (Exception, SystemExit) as error:
-                failures.append(SchemeReport(f"The scheme {setting}", [], [_unbuilt(error)], names))
+                failures.append(
+                    SchemeReport(
+                        _("The scheme in {dtype} on {device}").format(
+                            dtype=dtype_name(dtype), device=device
+                        ),
+                        [],
+                        [_unbuilt(error)],
+                        names,
+                    )
+                )
                 continue
             if grid and len(grid) != trial.n_axes:
                 raise ValueError(
                     f"grid is {grid}, but the scheme's n_axes is {trial.n_axes}. Give one size for "
                     "each axis."
                 )
-            subject = f"{trial.name} {setting}"
+            subject = _("{scheme} in {dtype} on {device}").format(
+                scheme=trial.name, dtype=dtype_name(dtype), device=device
+            )
             if (fault := runs.fault(trial)) is None:
                 break
             failures.append(SchemeReport(subject, [], [fault], names[1:]))
@@ -103,8 +114,10 @@ def check_scheme(
         skipped=[],
         shift_invariant=found[shift_invariance.name] is None,
         not_tested=[
-            "whether the formula is the one you meant",
-            f"other sizes than {length} tokens and {sizes.n_heads} heads of width {sizes.head_dim}",
+            _("whether the formula is the one you meant"),
+            _("other sizes than {length} tokens and {n_heads} heads of width {head_dim}").format(
+                length=length, n_heads=sizes.n_heads, head_dim=sizes.head_dim
+            ),
         ],
     )
 
@@ -133,10 +146,14 @@ def _likely_configs(factory: object) -> list[ModelConfig]:
 
 def _unbuilt(error: BaseException) -> Fault:
     return Fault(
-        "can be made and copied",
+        N_("can be made and copied"),
         describe_error(error),
-        cause="The factory raises or returns no scheme, or the scheme holds something that "
-        "copy.deepcopy refuses, such as a tensor computed from a parameter.",
-        mend="Pass a function such as `lambda stack: MyScheme(stack.n_heads)`, call "
-        "super().__init__() first, and compute from parameters inside the hooks.",
+        cause=_(
+            "The factory raises or returns no scheme, or the scheme holds something that "
+            "copy.deepcopy refuses, such as a tensor computed from a parameter."
+        ),
+        mend=_(
+            "Pass a function such as `lambda stack: MyScheme(stack.n_heads)`, call "
+            "super().__init__() first, and compute from parameters inside the hooks."
+        ),
     )

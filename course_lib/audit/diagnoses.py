@@ -6,6 +6,7 @@ cause down when the code acts just like it. The exercise checkers use the same n
 
 from dataclasses import dataclass
 
+from course_lib._language import N_, _
 from course_lib.audit.report import Fault
 from course_lib.audit.variants import ROPE_VARIANTS, SINUSOID_VARIANTS, Variant
 
@@ -25,143 +26,191 @@ class Diagnosis:
     def seen(self, evidence: str, slip: Variant | None = None) -> Fault:
         """Return this fault with its evidence, and the fix for `slip`, the exact mistake."""
         if slip is None:
-            return Fault(self.name, evidence, self.cause, self.mend)
-        return Fault(self.name, evidence, f"It acts like this mistake: {slip.name}.", slip.advice)
+            return Fault(self.name, evidence, _(self.cause), _(self.mend))
+        return Fault(
+            self.name,
+            evidence,
+            _("It acts like this mistake: {mistake}.").format(mistake=_(slip.name)),
+            _(slip.advice),
+        )
 
 
 RAISES = Diagnosis(
-    "raises an exception",
-    cause="The code has a mistake in it, expects other arguments, or has too short a table.",
-    mend="Accept the arguments shown above. If a table ends on purpose, audit with max_position "
-    "set to its number of rows.",
+    N_("raises an exception"),
+    cause=N_("The code has a mistake in it, expects other arguments, or has too short a table."),
+    mend=N_(
+        "Accept the arguments shown above. If a table ends on purpose, audit with max_position set "
+        "to its number of rows."
+    ),
 )
 UNUSABLE = Diagnosis(
-    "unusable result",
-    cause="A `return` is missing, an axis was lost or added, or a number overflowed.",
-    mend="Return one tensor of finite floating-point numbers, in the shape named above.",
+    N_("unusable result"),
+    cause=N_("A `return` is missing, an axis was lost or added, or a number overflowed."),
+    mend=N_("Return one tensor of finite floating-point numbers, in the shape named above."),
 )
 EARLIER_CALLS = Diagnosis(
-    "depends on earlier calls",
-    cause="Something is kept from call to call: a counter, a table stored under its length, or "
-    "frequencies that change for a long text and stay changed. Or something is random.",
-    mend="Compute the angles from this call's positions alone. A stored table is safe if row i "
-    "always belongs to position i.",
+    N_("depends on earlier calls"),
+    cause=N_(
+        "Something is kept from call to call: a counter, a table stored under its length, or "
+        "frequencies that change for a long text and stay changed. Or something is random."
+    ),
+    mend=N_(
+        "Compute the angles from this call's positions alone. A stored table is safe if row i "
+        "always belongs to position i."
+    ),
 )
 WRONG_AXIS = Diagnosis(
-    "the wrong axis",
-    cause="The code expects (B, T, H, Dh), or it splits the pairs along another axis than the "
-    "last.",
-    mend="x is (B, H, T, Dh). Positions run along axis -2, and pairs lie along axis -1. If the "
-    "code takes another order on purpose, transpose x in a wrapper.",
+    N_("the wrong axis"),
+    cause=N_(
+        "The code expects (B, T, H, Dh), or it splits the pairs along another axis than the last."
+    ),
+    mend=N_(
+        "x is (B, H, T, Dh). Positions run along axis -2, and pairs lie along axis -1. If the code "
+        "takes another order on purpose, transpose x in a wrapper."
+    ),
 )
 POSITIONS_IGNORED = Diagnosis(
-    "positions ignored",
-    cause="Positions are counted from the input's length, so with a KV cache every new token "
-    "restarts at 0. Or the rotated vector is never returned. (If the code takes no "
-    "positions by design, audit it without a wrapper.)",
+    N_("positions ignored"),
+    cause=N_(
+        "Positions are counted from the input's length, so with a KV cache every new token "
+        "restarts at 0. Or the rotated vector is never returned. (If the code takes no positions "
+        "by design, audit it without a wrapper.)"
+    ),
     mend=ROPE_MISTAKES["positions ignored"].advice,
 )
 CONSECUTIVE = Diagnosis(
-    "positions assumed consecutive",
-    cause="Only one position is read, and the others are counted from it. That fails for padding "
-    "and for packed documents.",
-    mend="Give each token the angles of its own position. If the code takes only an offset on "
-    "purpose, audit with consecutive=True.",
+    N_("positions assumed consecutive"),
+    cause=N_(
+        "Only one position is read, and the others are counted from it. That fails for padding and "
+        "for packed documents."
+    ),
+    mend=N_(
+        "Give each token the angles of its own position. If the code takes only an offset on "
+        "purpose, audit with consecutive=True."
+    ),
 )
 TOKENS_MIXED = Diagnosis(
-    "tokens overwritten",
-    cause="Vectors are stored or sorted by position. But tokens share a position in padded and "
-    "packed rows, and in images.",
-    mend="Index the cosines and sines by position, and leave each vector in its own slot.",
+    N_("tokens overwritten"),
+    cause=N_(
+        "Vectors are stored or sorted by position. But tokens share a position in padded and "
+        "packed rows, and in images."
+    ),
+    mend=N_("Index the cosines and sines by position, and leave each vector in its own slot."),
 )
 KEYS_DIFFER = Diagnosis(
-    "queries and keys differ",
-    cause="The key is not rotated, is rotated by other angles, or is computed from the query.",
-    mend="Apply the same rotation to the query and to the key, and return both.",
+    N_("queries and keys differ"),
+    cause=N_("The key is not rotated, is rotated by other angles, or is computed from the query."),
+    mend=N_("Apply the same rotation to the query and to the key, and return both."),
 )
 LENGTH = Diagnosis(
-    "depends on the length",
-    cause="The frequencies follow the length or the largest position, as in dynamic scaling. A "
-    "cached key then keeps other frequencies than a later query gets.",
-    mend="Fix the frequencies before the first token, from the final length. Or cache keys "
-    "unrotated, and rotate them all again at each step.",
+    N_("depends on the length"),
+    cause=N_(
+        "The frequencies follow the length or the largest position, as in dynamic scaling. A "
+        "cached key then keeps other frequencies than a later query gets."
+    ),
+    mend=N_(
+        "Fix the frequencies before the first token, from the final length. Or cache keys "
+        "unrotated, and rotate them all again at each step."
+    ),
 )
 NOT_A_ROTATION = Diagnosis(
-    "not a rotation",
-    cause="A sign is wrong, or the two dimensions of a pair get different angles, as when cos and "
-    "sin are laid out for one layout and rotate_half for the other.",
-    mend="Rotate each pair (a, b) into (a cos - b sin, a sin + b cos), with one angle for both.",
+    N_("not a rotation"),
+    cause=N_(
+        "A sign is wrong, or the two dimensions of a pair get different angles, as when cos and "
+        "sin are laid out for one layout and rotate_half for the other."
+    ),
+    mend=N_(
+        "Rotate each pair (a, b) into (a cos - b sin, a sin + b cos), with one angle for both."
+    ),
 )
 NOT_SINUSOIDS = Diagnosis(
-    "not sine and cosine pairs",
-    cause="The two dimensions of a pair have different frequencies, or the same function. (For a "
-    "padding row of zeros after the first 8, pass padding_idx.)",
+    N_("not sine and cosine pairs"),
+    cause=N_(
+        "The two dimensions of a pair have different frequencies, or the same function. (For a "
+        "padding row of zeros after the first 8, pass padding_idx.)"
+    ),
     mend=SINUSOID_MISTAKES["a pair's two frequencies differ"].advice,
 )
 NOT_ADDED = Diagnosis(
-    "table not added to x",
-    cause="x is multiplied by the table, or its tokens or dimensions are moved.",
-    mend="Return x + table[:T], with x's tokens along the same axis as the table's rows.",
+    N_("table not added to x"),
+    cause=N_("x is multiplied by the table, or its tokens or dimensions are moved."),
+    mend=N_("Return x + table[:T], with x's tokens along the same axis as the table's rows."),
 )
 TURNED_AT_ZERO = Diagnosis(
-    "position 0 is turned",
-    cause="Sine and cosine are swapped, or a constant is added to the angles.",
-    mend="The angle is position * frequency, so at position 0 every sine is 0 and every cosine 1.",
+    N_("position 0 is turned"),
+    cause=N_("Sine and cosine are swapped, or a constant is added to the angles."),
+    mend=N_(
+        "The angle is position * frequency, so at position 0 every sine is 0 and every cosine 1."
+    ),
 )
 FREQUENCIES = Diagnosis(
-    "frequencies do not fall",
-    cause="The exponent is wrong.",
-    mend="Pair k has the frequency base^(-2k / width).",
+    N_("frequencies do not fall"),
+    cause=N_("The exponent is wrong."),
+    mend=N_("Pair k has the frequency base^(-2k / width)."),
 )
 ABSOLUTE = Diagnosis(
-    "scores depend on absolute position",
-    cause="The angle is not proportional to the position, or the rule changes part of the way.",
-    mend="Use angle = position * frequency, with the same frequencies at every position.",
+    N_("scores depend on absolute position"),
+    cause=N_("The angle is not proportional to the position, or the rule changes part of the way."),
+    mend=N_("Use angle = position * frequency, with the same frequencies at every position."),
 )
 CLAMPED = Diagnosis(
-    "positions clamped",
-    cause="Positions are clamped to the last row of a table, which hides that it is too short.",
-    mend="Compute the angles from the positions, or grow the table, or raise an error.",
+    N_("positions clamped"),
+    cause=N_("Positions are clamped to the last row of a table, which hides that it is too short."),
+    mend=N_("Compute the angles from the positions, or grow the table, or raise an error."),
 )
 WRAPPED = Diagnosis(
-    "positions wrap round",
-    cause="Positions are taken modulo a table's length, or kept in too small an integer type.",
-    mend="Keep positions in int64. Compute the angles from them, or grow the table.",
+    N_("positions wrap round"),
+    cause=N_("Positions are taken modulo a table's length, or kept in too small an integer type."),
+    mend=N_("Keep positions in int64. Compute the angles from them, or grow the table."),
 )
 MERGED = Diagnosis(
-    "neighbouring positions merged",
-    cause="Positions or angles are held in low precision: bfloat16 has no 257, and float16 no "
-    "2,049. Or positions are divided with // in place of /.",
-    mend="Compute position * frequency in float32 or wider, outside torch.autocast (which makes "
-    "some products 16-bit). Cast only the finished cosines and sines.",
+    N_("neighbouring positions merged"),
+    cause=N_(
+        "Positions or angles are held in low precision: bfloat16 has no 257, and float16 no 2,049. "
+        "Or positions are divided with // in place of /."
+    ),
+    mend=N_(
+        "Compute position * frequency in float32 or wider, outside torch.autocast (which makes "
+        "some products 16-bit). Cast only the finished cosines and sines."
+    ),
 )
 DRIFT = Diagnosis(
-    "angles drift from low precision",
-    cause="The frequencies or the angles are rounded to 16 bits, often to match x's dtype.",
+    N_("angles drift from low precision"),
+    cause=N_("The frequencies or the angles are rounded to 16 bits, often to match x's dtype."),
     mend=MERGED.mend,
 )
 ROUNDED = Diagnosis(
-    "frequencies rounded to low precision",
-    cause="The frequencies are a buffer or a parameter, so casting the model rounded them. "
-    "Casting back does not restore them.",
-    mend="Compute the frequencies again in float32 after the cast, or keep them where a cast "
-    "cannot reach them.",
+    N_("frequencies rounded to low precision"),
+    cause=N_(
+        "The frequencies are a buffer or a parameter, so casting the model rounded them. Casting "
+        "back does not restore them."
+    ),
+    mend=N_(
+        "Compute the frequencies again in float32 after the cast, or keep them where a cast cannot "
+        "reach them."
+    ),
 )
 MODIFIED = Diagnosis(
-    "input modified",
-    cause="The code works in place, with *= or += or by assigning to a slice.",
-    mend="Write the result to a new tensor.",
+    N_("input modified"),
+    cause=N_("The code works in place, with *= or += or by assigning to a slice."),
+    mend=N_("Write the result to a new tensor."),
 )
 SECTIONS = Diagnosis(
-    "sections differ from the model's",
-    cause="mrope_section is applied in runs where the model interleaves it, or the reverse, or the "
-    "axes are in another order than time, height, width. Text alone never shows this.",
-    mend="Give each pair the axis that MultimodalRoPE.from_config(config).pair_axes gives it.",
+    N_("sections differ from the model's"),
+    cause=N_(
+        "mrope_section is applied in runs where the model interleaves it, or the reverse, or the "
+        "axes are in another order than time, height, width. Text alone never shows this."
+    ),
+    mend=N_("Give each pair the axis that MultimodalRoPE.from_config(config).pair_axes gives it."),
 )
 DIFFERS = Diagnosis(
-    "differs from the model",
-    cause="A default was used in place of the config's setting, or the code was written for "
-    "another family of models.",
-    mend="Take the settings from the config, as RoPE.from_config does. Another layout is right "
-    "only if the query and key weights were converted to it.",
+    N_("differs from the model"),
+    cause=N_(
+        "A default was used in place of the config's setting, or the code was written for another "
+        "family of models."
+    ),
+    mend=N_(
+        "Take the settings from the config, as RoPE.from_config does. Another layout is right only "
+        "if the query and key weights were converted to it."
+    ),
 )

@@ -1,5 +1,6 @@
 """What an audit found, laid out for a terminal and for a notebook."""
 
+import re
 import textwrap
 import traceback
 from dataclasses import dataclass, field
@@ -8,17 +9,32 @@ from pathlib import Path
 
 import torch
 
+from course_lib._language import ENGLISH, _, language, ngettext
+
 _LIBRARIES = (Path(__file__).parents[1], Path(torch.__file__).parent)
+_COLUMNS = 88
+# A word, or one letter of a script without spaces, with the punctuation that must stay beside it.
+_UNBROKEN = re.compile(r"[（「]*(?:[^\s\u2e80-\uffef]+|\S)[、。）」ー;:]*\s*")
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A failed check: its name, what was seen, the usual cause, and `mend`, the fix."""
+    """A failed check: its name, what was seen, the usual cause, and `mend`, the fix.
+
+    `name` is always English. The others are in the language in which the audit ran.
+    """
 
     name: str
     evidence: str
     cause: str
     mend: str
+
+    @property
+    def label(self) -> str:
+        """The name as a reader sees it. A translated name has the English after it in brackets."""
+        if (translated := _(self.name)) == self.name:
+            return self.name
+        return _("{translated} ({english})").format(translated=translated, english=self.name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,27 +57,41 @@ class Report:
     def __repr__(self) -> str:
         lines = [self._headline(), *_indented(self._summary())]
         for fault in self.faults:
-            lines += ["", f"FAILED: {fault.name}", *_indented(_details(fault))]
+            lines += [
+                "",
+                _("FAILED: {fault}").format(fault=fault.label),
+                *_indented(_details(fault)),
+            ]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         parts = [f"<p><strong>{escape(self._headline())}</strong></p>", _bullets(self._summary())]
         for fault in self.faults:
-            parts += [f"<p><strong>Failed: {escape(fault.name)}</strong></p>"]
+            heading = _("Failed: {fault}").format(fault=fault.label)
+            parts += [f"<p><strong>{escape(heading)}</strong></p>"]
             parts += [_bullets(_details(fault))]
         # The classes keep a $ in an error message from being typeset as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _headline(self) -> str:
         if self.skipped and not self.faults:
-            return f"{self.subject}: {len(self.passed)} checks passed, {len(self.skipped)} not run."
+            return _("{subject}: {passed} checks passed, {skipped} not run.").format(
+                subject=self.subject, passed=len(self.passed), skipped=len(self.skipped)
+            )
         if not self.faults:
-            return f"{self.subject}: all {len(self.passed)} checks passed."
+            return _("{subject}: all {passed} checks passed.").format(
+                subject=self.subject, passed=len(self.passed)
+            )
         count = len(self.faults)
-        return f"{self.subject}: {count} {'fault' if count == 1 else 'faults'}."
+        headline = ngettext("{subject}: {count} fault.", "{subject}: {count} faults.", count)
+        return headline.format(subject=self.subject, count=count)
 
     def _summary(self) -> dict[str, str]:
-        lists = {"Passed": self.passed, "Not run": self.skipped, "Not tested": self.not_tested}
+        lists = {
+            _("Passed"): [_(name) for name in self.passed],
+            _("Not run"): [_(name) for name in self.skipped],
+            _("Not tested"): self.not_tested,
+        }
         named = {label: "; ".join(names) for label, names in lists.items() if names}
         return named | self._properties()
 
@@ -71,7 +101,13 @@ def describe_error(error: BaseException) -> str:
     text = f"{type(error).__name__}: {error}"
     if (frame := _users_frame(error)) is None:
         return text
-    return f"{text} (in {frame.name}, line {frame.lineno}{frame.line and ': '}{frame.line})"
+    if frame.line:
+        return _("{text} (in {function}, line {line}: {code})").format(
+            text=text, function=frame.name, line=frame.lineno, code=frame.line
+        )
+    return _("{text} (in {function}, line {line})").format(
+        text=text, function=frame.name, line=frame.lineno
+    )
 
 
 def _users_frame(error: BaseException) -> traceback.FrameSummary | None:
@@ -82,14 +118,25 @@ def _users_frame(error: BaseException) -> traceback.FrameSummary | None:
 
 
 def _details(fault: Fault) -> dict[str, str]:
-    return {"Seen": fault.evidence, "Usual cause": fault.cause, "Fix": fault.mend}
+    return {_("Seen"): fault.evidence, _("Usual cause"): fault.cause, _("Fix"): fault.mend}
 
 
 def _indented(rows: dict[str, str]) -> list[str]:
-    return [
-        textwrap.fill(f"{label}: {text}", 88, initial_indent="  ", subsequent_indent="    ")
-        for label, text in rows.items()
-    ]
+    return [_wrapped(f"{label}: {text}") for label, text in rows.items()]
+
+
+def _wrapped(text: str) -> str:
+    """Return indented lines. textwrap counts letters, and breaks only at spaces and hyphens."""
+    if language() == ENGLISH:
+        return textwrap.fill(text, _COLUMNS, initial_indent="  ", subsequent_indent="    ")
+    from wcwidth import wcswidth
+
+    lines = ["  "]
+    for piece in _UNBROKEN.findall(" ".join(text.split())):
+        if lines[-1].strip() and wcswidth(lines[-1] + piece.rstrip()) > _COLUMNS:
+            lines.append("    ")
+        lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def _bullets(rows: dict[str, str]) -> str:

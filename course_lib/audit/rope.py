@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from course_lib._language import _
 from course_lib.audit._findings import AngleReport, check_sizes, examine, findings
 from course_lib.audit._isolation import undisturbed
 from course_lib.audit._model import ModelRope
@@ -44,11 +45,15 @@ class RopeReport(AngleReport):
     def _measures(self) -> dict[str, str | None]:
         if self.rotary_dim is None:
             return {}
-        start = f", from dimension {self.rotary_start}" if self.rotary_start else ""
+        width = str(self.rotary_dim)
+        if self.rotary_start:
+            width = _("{width}, from dimension {start}").format(
+                width=width, start=self.rotary_start
+            )
         return {
-            "Layout": self.layout,
-            "Direction": self.direction,
-            "Rotary width": f"{self.rotary_dim}{start}",
+            _("Layout"): self.layout and _(self.layout),
+            _("Direction"): self.direction and _(self.direction),
+            _("Rotary width"): width,
         }
 
 
@@ -113,10 +118,12 @@ def audit_rope(
         make = partial(RopeExamination, probe, consecutive=consecutive, model=model)
         examination = examine(make, probe, max_position)
         not_tested = examination.results.not_tested
-        not_tested += model.not_tested if model else ["a match with a model (pass its config)"]
+        not_tested += model.not_tested if model else [_("a match with a model (pass its config)")]
         if n_axes > 1 and not multimodal:
-            not_tested.append("positions that differ from axis to axis")
-        subject = f"RoPE of width {head_dim}, at positions below {examination.max_position:,}"
+            not_tested.append(_("positions that differ from axis to axis"))
+        subject = _("RoPE of width {head_dim}, at positions below {limit:,}").format(
+            head_dim=head_dim, limit=examination.max_position
+        )
         if not examination.pairs:
             return RopeReport(subject, **findings(examination, head_dim))
         layout, start, width = examination.pairs.arrangement()
@@ -125,6 +132,11 @@ def audit_rope(
             fields["direction"] = examination.spectrum.direction
             if still := width // 2 - len(examination.pairs):
                 fields["frequencies"] += (0.0,) * still
-                words = (fields["scaling"], f"the last {still} of {width // 2} pairs stand still")
+                words = (
+                    fields["scaling"],
+                    _("the last {still} of {total} pairs stand still").format(
+                        still=still, total=width // 2
+                    ),
+                )
                 fields["scaling"] = "; ".join(filter(None, words))
     return RopeReport(subject, layout=layout, rotary_start=start, rotary_dim=width, **fields)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from course_lib._checks import check_count
+from course_lib._language import N_, _
 from course_lib.audit._findings import (
     DEFAULT_MAX_POSITION,
     AngleReport,
@@ -40,17 +41,22 @@ class SinusoidReport(AngleReport):
 
     sine_first: bool | None = None
     endpoint_base: float | None = None
-    _gain_label = "Amplitude"
+    _gain_label = N_("Amplitude")
 
     def _measures(self) -> dict[str, str | None]:
         if self.layout is None:
             return {}
-        return {"Layout": f"{self.layout}, {'sine' if self.sine_first else 'cosine'} first"}
+        if self.sine_first:
+            return {_("Layout"): _("{layout}, sine first").format(layout=_(self.layout))}
+        return {_("Layout"): _("{layout}, cosine first").format(layout=_(self.layout))}
 
     def _properties(self) -> dict[str, str]:
         rows = super()._properties()
         if self.endpoint_base:
-            rows["Base"] += f", which is {self.endpoint_base:,.8g} with endpoint=True"
+            base = rows[_("Base")]
+            rows[_("Base")] = _("{base}, which is {endpoint_base:,.8g} with endpoint=True").format(
+                base=base, endpoint_base=self.endpoint_base
+            )
         return rows
 
 
@@ -104,11 +110,13 @@ def audit_sinusoids(
         probe = TableProbe(calls, d_model, device, torch.float32)
         make = partial(TableExamination, probe, consecutive=consecutive, padding_idx=padding_idx)
         examination = examine(make, probe, limit)
-        examination.results.not_tested.append("a match with a model's layout and base")
+        examination.results.not_tested.append(_("a match with a model's layout and base"))
         fields = findings(examination, examination.exponent_width)
         if examination.spectrum is not None and fields["base"] and not fields["scaling"]:
             fields["endpoint_base"] = endpoint_base(examination.spectrum, fields["base"])
-    subject = f"Sinusoids of width {d_model}, at positions below {examination.max_position:,}"
+    subject = _("Sinusoids of width {d_model}, at positions below {limit:,}").format(
+        d_model=d_model, limit=examination.max_position
+    )
     return SinusoidReport(subject, **examination.convention, **fields)
 
 

@@ -1,0 +1,78 @@
+"""Reports follow the language, and the names that programs compare do not."""
+
+import re
+import runpy
+from gettext import NullTranslations
+from html import unescape
+
+import torch
+from wcwidth import wcswidth
+
+import course_lib as cl
+from course_lib import _language
+from course_lib._language import speaking
+from course_lib.audit import audit_sinusoids, check_scheme
+from tests.audit import test_rope_faults
+from tests.audit.handmade import names, rope, with_positions
+from tests.audit.test_contract import BROKEN, ONE_LAYER
+from tools.translation import messages
+
+# What a report quotes from the code under test: dtypes, devices, names and exceptions.
+QUOTED = re.compile(r"\b(b?float\d+|int64|complex64|cpu|x|embed|tuple|str|\w+(\.\w+)+)\b|\de-\d")
+
+
+class Marking(NullTranslations):
+    """Translates each message of the catalogues into its fields alone, so English stands out."""
+
+    def __init__(self):
+        super().__init__()
+        parts = [name for name in messages.names() if name.startswith("messages/")]
+        ids = [message.id for part in parts for message in messages.template(part)]
+        self.known = {one if isinstance(one, str) else one[0] for one in ids}
+
+    def gettext(self, message):
+        if message not in self.known:
+            return message
+        fields = re.findall(r"\{(?!english|raised|text|scheme|code|function).*?\}", message)
+        return f"«{' '.join(fields)}»"
+
+    def ngettext(self, singular, plural, count):
+        return self.gettext(singular)
+
+
+def reports():
+    faulty = runpy.run_path(test_rope_faults.__file__)["FAULTY"]  # afresh: some keep state
+    for cases in faulty.values():
+        for case in list(cases.values())[:3]:
+            yield cl.audit_rope(case, 64)
+    llama = {"model_type": "llama", "hidden_size": 64, "num_attention_heads": 4, "rope_theta": 5e5}
+    yield cl.audit_rope(cl.RoPE(16, rotary_dim=8), 16, config=llama)
+    yield audit_sinusoids(cl.sinusoidal_table(64, 8, endpoint=True) / 2, 8)
+    yield audit_sinusoids(torch.eye(8), 8)
+    for law, factory in dict(BROKEN).items():
+        yield check_scheme(
+            factory, device="cpu", config=ONE_LAYER, shift_invariant=law == "shift invariance"
+        )
+
+
+def test_no_english_is_left_in_a_translated_report(monkeypatch):
+    marking = Marking()
+    monkeypatch.setattr(_language, "translations", lambda code: marking)
+    for report in reports():
+        for text in (str(report), unescape(re.sub("<.*?>", " ", report._repr_html_()))):
+            assert "«" in text
+            assert not re.search("[A-Za-z]", QUOTED.sub("", text)), text
+
+
+def test_a_japanese_report_fits_the_terminal_and_keeps_english_identifiers():
+    with speaking("ja"):
+        report = cl.audit_rope(with_positions(lambda at: at.clamp(max=99)), 16)
+        label, lines = report.faults[0].label, str(report).split("\n")
+        assert "すべてに合格" in str(cl.audit_rope(rope, 16))
+    assert names(report) == ["positions clamped"] == [report.faults[0].label]
+    assert "runs" in report.passed
+    assert "precision" in report.skipped
+    assert label == "位置が頭打ちになる（positions clamped）"
+    assert f"不合格: {label}" in lines
+    assert 80 < max(map(wcswidth, lines)) <= 88
+    assert not any(line.lstrip().startswith(("、", "。", "）")) for line in lines)
