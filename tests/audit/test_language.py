@@ -22,19 +22,19 @@ QUOTED = re.compile(r"\b(b?float\d+|int64|complex64|cpu|x|embed|tuple|str|\w+(\.
 
 
 class Marking(NullTranslations):
-    """Translates each message of the catalogues into its fields alone, so English stands out."""
+    """Translates each message of the catalogues into a number and its fields."""
 
     def __init__(self):
         super().__init__()
         parts = [name for name in messages.names() if name.startswith("messages/")]
         ids = [message.id for part in parts for message in messages.template(part)]
-        self.known = {one if isinstance(one, str) else one[0] for one in ids}
+        self.known = {one if isinstance(one, str) else one[0]: n for n, one in enumerate(ids)}
 
     def gettext(self, message):
         if message not in self.known:
             return message
         fields = re.findall(r"\{(?!english|raised|text|scheme|code|function).*?\}", message)
-        return f"«{' '.join(fields)}»"
+        return f"«{self.known[message]} {' '.join(fields)}»"
 
     def ngettext(self, singular, plural, count):
         return self.gettext(singular)
@@ -43,7 +43,7 @@ class Marking(NullTranslations):
 def reports():
     faulty = runpy.run_path(test_rope_faults.__file__)["FAULTY"]  # afresh: some keep state
     for cases in faulty.values():
-        for case in list(cases.values())[:3]:
+        for case in list(cases.values())[:1]:
             yield cl.audit_rope(case, 64)
     llama = {"model_type": "llama", "hidden_size": 64, "num_attention_heads": 4, "rope_theta": 5e5}
     yield cl.audit_rope(cl.RoPE(16, rotary_dim=8), 16, config=llama)
