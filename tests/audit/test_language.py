@@ -17,8 +17,8 @@ from tests.audit.handmade import names, rope, with_positions
 from tests.audit.test_contract import BROKEN, ONE_LAYER
 from tools.translation import messages
 
-# What a report quotes from the code under test: dtypes, devices, names and exceptions.
-QUOTED = re.compile(r"\b(b?float\d+|int64|complex64|cpu|x|embed|tuple|str|\w+(\.\w+)+)\b|\de-\d")
+# What a report quotes from the code under test: dtypes, devices, names and numbers.
+QUOTED = re.compile(r"\b(b?float\d+|nan|cpu|x|embed|tuple|str|\w+(\.\w+)+)\b|\de-\d")
 
 
 class Marking(NullTranslations):
@@ -43,7 +43,7 @@ class Marking(NullTranslations):
 def reports():
     faulty = runpy.run_path(test_rope_faults.__file__)["FAULTY"]  # afresh: some keep state
     for cases in faulty.values():
-        for case in list(cases.values())[:1]:
+        for case in list(cases.values())[:2]:
             yield cl.audit_rope(case, 64)
     llama = {"model_type": "llama", "hidden_size": 64, "num_attention_heads": 4, "rope_theta": 5e5}
     yield cl.audit_rope(cl.RoPE(16, rotary_dim=8), 16, config=llama)
