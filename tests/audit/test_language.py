@@ -33,7 +33,7 @@ class Marking(NullTranslations):
     def gettext(self, message):
         if message not in self.known:
             return message
-        fields = re.findall(r"\{(?!english|raised|text|scheme|code|function).*?\}", message)
+        fields = re.findall(r"\{(?!english|name|raised|text|scheme|code|function).*?\}", message)
         return f"«{self.known[message]} {' '.join(fields)}»"
 
     def ngettext(self, singular, plural, count):
