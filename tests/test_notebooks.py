@@ -16,6 +16,7 @@ from course_lib.viz.live import VEGA
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 LESSONS = sorted(FOLDER.glob("*.ipynb"))
+TRANSLATED = sorted(FOLDER.glob("[!.]*/*.ipynb"))
 IGNORE = "nbval-ignore-output"
 ENDING = ["In papers and code", "Going deeper", "Recap", "Check yourself", "References"]
 SCAFFOLDING = re.compile(r"\bassert(?:_close)?\b|\b(?:viz|plt|ax)\.\w+\(")
@@ -215,6 +216,14 @@ def test_a_lesson_is_valid_and_small(path):
 @each_rule
 def test_a_lesson(path, rule):
     rule(nbformat.read(path, as_version=4), path.name[:2])
+
+
+@pytest.mark.parametrize("path", TRANSLATED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_translated_lesson_is_saved_as_cleanly(path):
+    notebook = nbformat.read(path, as_version=4)
+    for rule in (ran_once_from_top_to_bottom, shows_no_errors, keeps_no_trace_of_the_run):
+        rule(notebook, path.name[:2])
+    assert path.stat().st_size < 700_000
 
 
 @each_rule
