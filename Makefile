@@ -17,8 +17,17 @@ NOTEBOOKS = $(if $(LESSONS),$(foreach n,$(LESSONS),$(call lesson,$(n))),$(sort $
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
 
-lab: learner-venv ## Open your copy of the lessons in JupyterLab (DIR=my-lessons, ARGS="--port 9000")
-	$(PY) -m course_lib start "$(DIR)" $(ARGS)
+# gettext reads LANGUAGE too. So only make's command line chooses the lessons' language, and no
+# program inherits that choice.
+LAB_LANGUAGE =
+ifeq ($(origin LANGUAGE),command line)
+LAB_LANGUAGE = $(if $(LANGUAGE),--language "$(LANGUAGE)")
+MAKEOVERRIDES := $(filter-out LANGUAGE=%,$(MAKEOVERRIDES))
+unexport LANGUAGE
+endif
+
+lab: learner-venv ## Open your copy of the lessons in JupyterLab (LANGUAGE=ja, DIR=my-lessons, ARGS="--port 9000")
+	$(PY) -m course_lib start "$(DIR)" $(LAB_LANGUAGE) $(ARGS)
 
 test: lint unit book nbval ## Check all that needs no browser: lint, unit, book and nbval
 

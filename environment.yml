@@ -7,11 +7,13 @@ dependencies:
   - python>=3.11,<3.14
   - pytorch=2.13
   - numpy>=1.26
+  - babel>=2.14
   - charset-normalizer>=3.4
   - filelock>=3.12
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
+  - jupyterlab-language-pack-ja-jp>=4.2
   - matplotlib-base>=3.9
   - nbclient>=0.10
   - openpyxl>=3.1
@@ -20,6 +22,7 @@ dependencies:
   - tqdm>=4.66
   - transformers>=5.17
   - vl-convert-python>=1.7
+  - wcwidth>=0.2
   - pip
   - pip:
       # conda-forge has neither of these.

@@ -29,6 +29,7 @@ LITTER = [
 
 # From pip-freeze.txt in googlecolab/backend-info, commit 003ff57.
 COLAB = {
+    "babel": "2.18.0",
     "charset-normalizer": "3.4.9",
     "filelock": "4.2.4",
     "ipywidgets": "7.7.1",
@@ -41,6 +42,7 @@ COLAB = {
     "torch": "2.11.0",
     "tqdm": "4.67.3",
     "transformers": "5.21.0",
+    "wcwidth": "0.9.4",
 }
 
 
@@ -59,7 +61,7 @@ def files_in(folder):
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
-    for name in ("course_lib", "notebooks", "data"):
+    for name in ("course_lib", "notebooks", "data", "locale"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns(".*", "*cache__"))
     for name in ("pyproject.toml", "README.md", "conftest.py", *ROOT.glob("LICENSE*")):
         shutil.copy(ROOT / name, folder)
@@ -104,15 +106,21 @@ assert DATA.is_relative_to(Path("site").resolve()), DATA
 assert chase_sentences("ja")[0]
 print(*requirements().values(), "|", *requirements("pretrained").values(), "|")
 command = Distribution.at(next(Path("site").glob("*.dist-info"))).entry_points["course-lib"]
-sys.exit(command.load()(["start", "mine", "--no-launch"]))
+start = lambda *words: command.load()(["start", *words, "--no-launch"])
+sys.exit(start("mine") or start("ja", "--language", "ja"))
 """
     settings = {"PYTHONPATH": str(site), "JUPYTER_DATA_DIR": str(tmp_path / "jupyter")}
-    output = python("-c", script, cwd=tmp_path, env=os.environ | settings)
+    settings["PYTHONIOENCODING"] = "utf-8"
+    output = python("-c", script, cwd=tmp_path, env=os.environ | settings, encoding="utf-8")
     declared = PROJECT["dependencies"], PROJECT["optional-dependencies"]["pretrained"]
     for known, lines in zip(output.split("|")[:2], declared, strict=True):  # read from its metadata
         assert set(map(Requirement, known.split())) == set(map(Requirement, lines))
     lessons = {name for name in files_in(source / "notebooks") if f"notebooks/{name}" not in LITTER}
+    lessons = {name for name in lessons if not name.startswith("ja/")}
     assert files_in(tmp_path / "mine") == lessons | {".course-lib.json"}
+    assert files_in(tmp_path / "ja") == files_in(tmp_path / "mine")
+    assert (tmp_path / "ja/glossary.md").read_text("utf-8").startswith("# 用語集")
+    assert "件をコピー" in output
 
 
 def pins():
@@ -161,7 +169,8 @@ def test_the_conda_environment_has_every_dependency_from_conda_forge_or_pip():
 def test_colab_has_each_dependency_or_the_first_cell_installs_it():
     lines = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["pretrained"]
     wanted = {one.name: one.specifier for one in map(Requirement, lines)}
-    assert wanted.keys() - COLAB.keys() == {*NOT_IN_COLAB, "jupyterlab"}
+    for_lab = {"jupyterlab", "jupyterlab-language-pack-ja-jp"}
+    assert wanted.keys() - COLAB.keys() == {*NOT_IN_COLAB, *for_lab}
     assert [name for name in COLAB if COLAB[name] not in wanted[name]] == []
 
 

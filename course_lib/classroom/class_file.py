@@ -12,6 +12,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
+from course_lib._language import ENGLISH, check_language
 from course_lib.classroom.lessons import Cell, Lesson, all_lessons, choose_lessons, stub_in
 from course_lib.exercises.model import CodeExercise, Question, Status
 from course_lib.exercises.own import OWN, load, own_stub, use_own
@@ -25,6 +26,7 @@ MOST_BYTES = 100_000
 _SETTINGS: dict[str, tuple[type, str]] = {
     "title": (str, 'title = "Lab 1"'),
     "lessons": (list, 'lessons = ["03", "07"]'),
+    "language": (str, 'language = "ja"'),
     "deadline": (date, "deadline = 2027-01-15 23:59:00"),
     "solutions": (bool, "solutions = false"),
     "personal": (bool, "personal = true"),
@@ -35,7 +37,7 @@ _TEMPLATE = """\
 # `course-lib export --class` and `course-lib grade` read this file. Keep it.
 title = "Lab"  # on Canvas, give the assignment's title
 lessons = [{lessons}]
-# deadline = 2027-01-15 23:59:00
+{language}# deadline = 2027-01-15 23:59:00
 solutions = false  # true: solution(...) shows the worked solutions
 personal = true  # each student gives their ID once, and gets their own numbers
 {source}  # to write for Colab too: what pip should install there
@@ -55,6 +57,7 @@ class ClassFile:
         source: what pip installs on Colab. With none, nothing is written for Colab.
         points: by graded exercise. If it is empty, every exercise has one point.
         own: by exercise, the files of the instructor's own.
+        language: of what is handed out, and of the feedback for whoever submits no notebook.
     """
 
     title: str = ""
@@ -65,6 +68,7 @@ class ClassFile:
     points: Mapping[str, float] = field(default_factory=dict)
     own: Mapping[str, Path] = field(default_factory=dict)
     source: str | None = None
+    language: str = ENGLISH
 
     def own_in(self, lesson: Lesson) -> dict[str, Path]:
         """Return the files of the instructor's exercises in this lesson, by exercise."""
@@ -89,11 +93,14 @@ class ClassFile:
         return replace(self, lessons=tuple(lessons) or self.lessons)
 
 
-def first_draft(lessons: Sequence[Lesson], source: str | None = None) -> str:
+def first_draft(
+    lessons: Sequence[Lesson], source: str | None = None, language: str | None = None
+) -> str:
     """Return a class file that sets all the exercises of these lessons."""
     quoted = json.dumps(source, ensure_ascii=False)
     return _TEMPLATE.format(
         source=f"source = {quoted}" if source else '# source = "git+URL"',
+        language=f'language = "{language}"\n' if language else "",
         lessons=", ".join(f'"{lesson.number}"' for lesson in lessons),
         exercises="\n".join(f"{stub.exercise} = 1" for one in lessons for stub in one.stubs),
     )
@@ -145,6 +152,7 @@ def _checked(values: dict[str, Any], folder: Path) -> ClassFile:
         points=points or {stub.exercise: 1 for lesson in lessons for stub in lesson.stubs},
         own=own,
         source=values.get("source"),
+        language=check_language(values.get("language", ENGLISH)),
     )
 
 

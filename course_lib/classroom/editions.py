@@ -1,16 +1,31 @@
-"""What is kept of the lessons of earlier releases, since learners still hold copies of them."""
+"""The lessons' editions: those in other languages, and what is kept of earlier releases."""
 
 import json
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from course_lib._files import sha256
-from course_lib._resources import DATA
+from course_lib._language import ENGLISH, check_language
+from course_lib._resources import DATA, NOTEBOOKS
+
+
+def lessons_in(language: str) -> Path:
+    """Return the folder of a language's lessons and pages."""
+    return NOTEBOOKS if check_language(language) == ENGLISH else NOTEBOOKS / language
+
+
+def pages_in(language: str) -> list[Path]:
+    """Return the glossary and the other pages that go with the lessons."""
+    return sorted(lessons_in(language).glob("*.md"))
 
 
 @cache
 def earlier_editions(name: str) -> list[dict[str, Any]]:
-    """Return each earlier edition of this file: its `digest`, and its `code` cells by id."""
+    """Return each earlier edition of this file: its `digest`, and its `code` cells by id.
+
+    A translation's name starts with its language, as in "ja/07_rope.ipynb".
+    """
     releases = (json.loads(path.read_bytes()) for path in sorted(DATA.glob("editions/*.json")))
     return [release[name] for release in releases if name in release]
 

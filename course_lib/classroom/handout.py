@@ -13,10 +13,11 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from course_lib._files import write_atomically
-from course_lib._resources import NOTEBOOKS
+from course_lib._language import ENGLISH, _, speaking
 from course_lib.classroom.class_file import ClassFile
+from course_lib.classroom.editions import pages_in
 from course_lib.classroom.lessons import Cell, Lesson, stub_in
-from course_lib.classroom.working_copy import HANDOUT, RECORD, FileStatus, copy_files
+from course_lib.classroom.working_copy import HANDOUT, RECORD, FileStatus, copy_files, with_language
 from course_lib.exercises.model import Question
 from course_lib.exercises.own import OWN, own_stub
 
@@ -30,7 +31,8 @@ def add_own_exercises(notebook: NotebookNode, lesson: Lesson, course: ClassFile)
     for name in course.own_in(lesson):
         exercise = OWN[name]
         stub = stub_in(Cell(f"exercise-{name}", own_stub(exercise)))
-        task = f"## Your instructor's exercise: {name}\n\n{inspect.cleandoc(exercise.task)}"
+        heading = _("Your instructor's exercise: {id}").format(id=name)
+        task = f"## {heading}\n\n{inspect.cleandoc(exercise.task)}"
         notebook.cells.append(new_markdown_cell(task.strip(), id=f"task-{name}"))
         if isinstance(exercise, Question):
             notebook.cells.append(new_code_cell(f'ask("{name}")', id=f"ask-{name}"))
@@ -61,7 +63,8 @@ def clear_public_outputs(notebook: NotebookNode, lesson: Lesson, course: ClassFi
 def show_points(notebook: NotebookNode, lesson: Lesson, course: ClassFile) -> None:
     for stub in course.as_set(lesson).stubs:
         name = stub.exercise
-        text = f"**`{name}` is graded.** Points: {course.points[name]:g}."
+        text = _("**`{id}` is graded.** Points: {points:g}.")
+        text = text.format(id=name, points=course.points[name])
         index = [cell.id for cell in notebook.cells].index(f"exercise-{name}")
         notebook.cells.insert(index, new_markdown_cell(text, id=f"points-{name}"))
 
@@ -71,19 +74,22 @@ def announce(notebook: NotebookNode, lesson: Lesson, course: ClassFile) -> None:
     parts = [f"**{_as_text(course.title)}**"] if course.title else []
     if course.personal:
         parts.append(
-            "Run the cells in order, from the top. The first time, the set-up cell asks for your "
-            "student ID, which gives you your own numbers in the questions."
+            _(
+                "Run the cells in order, from the top. The first time, the set-up cell asks for "
+                "your student ID, which gives you your own numbers in the questions."
+            )
         )
     if stubs := course.as_set(lesson).stubs:
         rows = [f"| `{stub.exercise}` | {course.points[stub.exercise]:g} |" for stub in stubs]
-        parts.append("\n".join(["| Graded exercise | Points |", "|---|--:|", *rows]))
+        parts.append("\n".join([_("| Graded exercise | Points |"), "|---|--:|", *rows]))
         if course.own_in(lesson):
-            parts.append("Your instructor's own exercises come after the end of the lesson.")
-        parts.append("When you have finished, save this notebook with its outputs, and submit it.")
+            parts.append(_("Your instructor's own exercises come after the end of the lesson."))
+        parts += [_("When you have finished, save this notebook with its outputs, and submit it.")]
         if course.deadline:
-            parts.append(f"The deadline is {f'{course.deadline:%Y-%m-%d %H:%M %Z}'.strip()}.")
+            time = f"{course.deadline:%Y-%m-%d %H:%M %Z}".strip()
+            parts.append(_("The deadline is {time}.").format(time=time))
     else:
-        parts.append("Nothing in this lesson is graded.")
+        parts.append(_("Nothing in this lesson is graded."))
     notebook.cells.insert(0, new_markdown_cell("\n\n".join(parts), id="class"))
 
 
@@ -103,16 +109,23 @@ STEPS: tuple[Step, ...] = (
 )
 
 
+def notebook_for(lesson: Lesson, course: ClassFile, steps: Sequence[Step]) -> NotebookNode:
+    """Return the lesson in the class's language, after these steps."""
+    notebook = nbformat.read(lesson.in_language(course.language).path, as_version=4)
+    with speaking(course.language):
+        for step in steps:
+            step(notebook, lesson, course)
+    return notebook
+
+
 def handout_files(course: ClassFile, steps: Sequence[Step] = STEPS) -> dict[str, bytes]:
     """Return the content of each file that students get."""
     files = {}
     for lesson in course.lessons:
-        notebook = nbformat.read(lesson.path, as_version=4)
-        for step in steps:
-            step(notebook, lesson, course)
+        notebook = notebook_for(lesson, course, steps)
         files[lesson.path.name] = f"{nbformat.writes(notebook)}\n".encode()
         files |= {file.name: file.read_bytes() for file in course.own_in(lesson).values()}
-    for page in sorted(NOTEBOOKS.glob("*.md")):
+    for page in pages_in(course.language):
         files[page.name] = _unlinked(page.read_text("utf-8"), course).encode()
     return files
 
@@ -122,7 +135,10 @@ def zip_of(folder: Path) -> Path:
 
 
 def export(
-    folder: Path, files: Mapping[str, bytes], for_colab: Mapping[str, bytes]
+    folder: Path,
+    files: Mapping[str, bytes],
+    for_colab: Mapping[str, bytes],
+    language: str = ENGLISH,
 ) -> dict[str, FileStatus]:
     """Write `files` to the folder and to a zip file beside it, and `for_colab` to a subfolder.
 
@@ -130,12 +146,14 @@ def export(
     """
     if zip_of(folder).exists() and not zip_of(folder).read_bytes().endswith(_ZIP_COMMENT):
         raise ValueError(f"{zip_of(folder)} is not from this command. Choose another name for DIR.")
-    outcomes = copy_files(folder, {**files, **{f"{COLAB}/{n}": for_colab[n] for n in for_colab}})
+    both = {**files, **{f"{COLAB}/{name}": for_colab[name] for name in for_colab}}
+    outcomes = copy_files(folder, both, language)
+    record = json.dumps(with_language({}, language)).encode()
     (folder / HANDOUT).touch()
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.comment = _ZIP_COMMENT
-        for name, data in {**files, HANDOUT: b"", RECORD: b"{}"}.items():
+        for name, data in {**files, HANDOUT: b"", RECORD: record}.items():
             archive.writestr(f"{folder.name}/{name}", data)
     write_atomically(zip_of(folder), content.getvalue())
     return outcomes

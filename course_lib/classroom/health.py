@@ -20,6 +20,10 @@ from course_lib.classroom.working_copy import course_files
 
 _PROJECT = NOTEBOOKS.parent / "pyproject.toml"  # only a checkout has it
 JAPANESE = "犬が猫を追いかけた"
+_MODULES = {
+    "jupyterlab-language-pack-ja-jp": "jupyterlab_language_pack_ja_JP",
+    "vl-convert-python": "vl_convert",
+}
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def _pip(requirement: str, again: bool = False) -> str:
 
 
 def _package(name: str, requirement: str) -> str:
-    importlib.import_module(name.removesuffix("-python").replace("-", "_"))
+    importlib.import_module(_MODULES.get(name, name.replace("-", "_")))
     version = metadata.version(name)
     try:
         from packaging.specifiers import SpecifierSet

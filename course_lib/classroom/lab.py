@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from course_lib._language import _, language
+
+MENUS = {"ja": "ja_JP"}  # JupyterLab's name for a language, if it is not the course's
 DEFAULTS = {
     "@jupyterlab/docmanager-extension:plugin": {"defaultViewers": {"markdown": "Markdown Preview"}},
     "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
@@ -20,15 +23,23 @@ def prefer_own_kernel() -> None:
 
 
 def open_lab(folder: Path, options: Sequence[str] = (), first_file: str | None = None) -> None:
-    """Serve `folder` until JupyterLab is shut down. `options` are JupyterLab's own."""
+    """Serve `folder`, with menus in the current language, until JupyterLab is shut down.
+
+    `options` are JupyterLab's own.
+    """
     prefer_own_kernel()
     from ipykernel.kernelspec import write_kernel_spec
     from jupyterlab.commands import get_app_dir
     from jupyterlab.labapp import LabApp
+    from jupyterlab_server import settings_utils
 
+    # The page follows our default below. But the server translates some menus itself, and where
+    # the user has chosen no language, it reads this.
+    locale = MENUS.get(language(), language())
+    vars(settings_utils)["SYS_LOCALE"] = locale
     with tempfile.TemporaryDirectory(prefix="course-lib-") as scratch:
         settings = Path(scratch) / "settings"
-        _write_settings(settings, installed=Path(get_app_dir()) / "settings")
+        _write_settings(settings, Path(get_app_dir()) / "settings", locale)
         extension = ["--ext", "course_lib.classroom.resuming"]
         write_kernel_spec(Path(scratch, "kernels", "python3"), extra_arguments=extension)
         paths = (scratch, os.environ.get("JUPYTER_PATH"))
@@ -37,14 +48,14 @@ def open_lab(folder: Path, options: Sequence[str] = (), first_file: str | None =
         if first_file:
             ours["LabApp.default_url"] = f"/lab/tree/{quote(first_file)}"
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers
-            print("You are root, so code in the notebooks runs as root too.", flush=True)
+            print(_("You are root, so code in the notebooks runs as root too."), flush=True)
             ours["ServerApp.allow_root"] = "True"
         given = {option.partition("=")[0] for option in options}  # Jupyter refuses a repeat
         argv = [f"--{name}={value}" for name, value in ours.items() if f"--{name}" not in given]
         LabApp.launch_instance([*argv, *options])
 
 
-def _write_settings(settings: Path, installed: Path) -> None:
+def _write_settings(settings: Path, installed: Path, locale: str) -> None:
     """Put our defaults beneath the installation's settings. A user's own still override both."""
     if installed.is_dir():
         shutil.copytree(installed, settings, ignore_dangling_symlinks=True)
@@ -52,4 +63,5 @@ def _write_settings(settings: Path, installed: Path) -> None:
     for made in (settings, overrides):
         made.mkdir(exist_ok=True)
         made.chmod(0o700)  # the copy of a read-only installation is read-only
-    (overrides / "00-course-lib.json").write_text(json.dumps(DEFAULTS), "utf-8")
+    defaults = {**DEFAULTS, "@jupyterlab/translation-extension:plugin": {"locale": locale}}
+    (overrides / "00-course-lib.json").write_text(json.dumps(defaults), "utf-8")

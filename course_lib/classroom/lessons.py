@@ -10,8 +10,9 @@ from pathlib import Path
 
 import nbformat
 
+from course_lib._language import ENGLISH, languages
 from course_lib._resources import NOTEBOOKS
-from course_lib.classroom.editions import earlier_editions
+from course_lib.classroom.editions import earlier_editions, lessons_in
 
 INSTALL = "install-course"  # the id of the first cell of a lesson for Colab
 
@@ -41,6 +42,13 @@ class Lesson:
     path: Path
     cells: tuple[Cell, ...]
     stubs: tuple[Stub, ...]
+    language: str = ENGLISH
+
+    def in_language(self, language: str) -> "Lesson":
+        """Return the lesson in this language, in which it has the same cell ids and exercises."""
+        if language == self.language:
+            return self
+        return _read(lessons_in(language) / self.path.name, language)
 
     @property
     def set_up(self) -> str:
@@ -66,8 +74,9 @@ class Lesson:
 
 @cache
 def all_lessons() -> dict[str, Lesson]:
-    """Return every lesson by its two-digit number."""
-    return {path.name[:2]: _read(path) for path in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))}
+    """Return every lesson, in English, by its two-digit number."""
+    paths = sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
+    return {path.name[:2]: _read(path, ENGLISH) for path in paths}
 
 
 def choose_lessons(numbers: Iterable[str]) -> list[Lesson]:
@@ -82,29 +91,36 @@ def choose_lessons(numbers: Iterable[str]) -> list[Lesson]:
 
 
 def edition_of(lesson: Lesson, cells: Iterable[Cell]) -> Lesson:
-    """Return the lesson as it was when these cells were handed out."""
+    """Return the lesson as it was when these cells were handed out, and in their language."""
     sources = {cell.source.strip() for cell in cells}
     return max(
-        (lesson, *_earlier(lesson.path)),
+        (lesson, *_editions(lesson.path.name)),
         key=lambda edition: sum(c.is_code and c.source.strip() in sources for c in edition.cells),
     )
 
 
 @cache
-def _earlier(path: Path) -> list[Lesson]:
-    editions = (edition["code"].items() for edition in earlier_editions(path.name))
-    return [_lesson(path, tuple(Cell(*cell) for cell in code)) for code in editions]
+def _editions(name: str) -> list[Lesson]:
+    found = []
+    for language in languages():
+        path = lessons_in(language) / name
+        found += [_read(path, language)] if path.is_file() else []
+        for edition in earlier_editions(path.relative_to(NOTEBOOKS).as_posix()):
+            cells = tuple(Cell(*cell) for cell in edition["code"].items())
+            found.append(_lesson(path, cells, language))
+    return found
 
 
-def _read(path: Path) -> Lesson:
+@cache
+def _read(path: Path, language: str) -> Lesson:
     notebook = nbformat.read(path, as_version=4)
     cells = tuple(Cell(cell.id, cell.source, cell.cell_type == "code") for cell in notebook.cells)
-    return _lesson(path, cells)
+    return _lesson(path, cells, language)
 
 
-def _lesson(path: Path, cells: tuple[Cell, ...]) -> Lesson:
+def _lesson(path: Path, cells: tuple[Cell, ...], language: str) -> Lesson:
     stubs = tuple(stub_in(cell) for cell in cells if cell.id.startswith("exercise-"))
-    return Lesson(path.name[:2], path, cells, stubs)
+    return Lesson(path.name[:2], path, cells, stubs, language)
 
 
 def stub_in(cell: Cell) -> Stub:

@@ -10,12 +10,14 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from course_lib._resources import NOTEBOOKS
+from course_lib._language import ENGLISH, _, speaking
+from course_lib.classroom.editions import pages_in
 from course_lib.classroom.lessons import Lesson, Stub
 from course_lib.classroom.working_copy import FileStatus, copy_files
 from course_lib.exercises.model import CodeExercise, Question
 from course_lib.exercises.registry import find
 from course_lib.exercises.syntax import split_function
+from course_lib.exercises.texts import with_translated_comments
 
 CONFIG = """\
 c = get_config()  # noqa: F821
@@ -26,13 +28,15 @@ c.ExecutePreprocessor.timeout = 600
 """
 
 
-def export(folder: Path, lessons: Sequence[Lesson]) -> dict[str, FileStatus]:
+def export(
+    folder: Path, lessons: Sequence[Lesson], language: str = ENGLISH
+) -> dict[str, FileStatus]:
     """Write an assignment per lesson, and return what became of each file."""
     files = {} if (folder / "nbgrader_config.py").exists() else {"nbgrader_config.py": CONFIG}
-    for lesson in lessons:
+    for lesson in (one.in_language(language) for one in lessons):
         place = f"source/{lesson.path.stem}"
         files[f"{place}/{lesson.path.name}"] = nbformat.writes(source_notebook(lesson)) + "\n"
-        for page in NOTEBOOKS.glob("*.md"):
+        for page in pages_in(language):
             files[f"{place}/{page.name}"] = _relink(page.read_text("utf-8"))
     return copy_files(folder, {name: text.encode() for name, text in files.items()})
 
@@ -40,7 +44,8 @@ def export(folder: Path, lessons: Sequence[Lesson]) -> dict[str, FileStatus]:
 def source_notebook(lesson: Lesson) -> NotebookNode:
     """Return the lesson without outputs, with a solution and a hidden test for each exercise."""
     notebook = nbformat.read(lesson.path, as_version=4)
-    notebook.cells = [new for cell in notebook.cells for new in _converted(cell, lesson)]
+    with speaking(lesson.language):
+        notebook.cells = [new for cell in notebook.cells for new in _converted(cell, lesson)]
     return notebook
 
 
@@ -55,7 +60,8 @@ def _converted(cell: NotebookNode, lesson: Lesson) -> Iterator[NotebookNode]:
         if cell.id == f"exercise-{stub.exercise}":
             if isinstance(exercise, CodeExercise) and exercise.starter:
                 # nbgrader blanks an answer cell, so the code to fix needs another place.
-                text = f"Copy this to the next cell, and fix it.\n\n```python\n{stub.source}\n```"
+                task = _("Copy this to the next cell, and fix it.")
+                text = f"{task}\n\n```python\n{stub.source}\n```"
                 yield nbformat.v4.new_markdown_cell(text, id=f"starter-{stub.exercise}")
             cell.source = _solved(stub, exercise)
             cell.metadata["nbgrader"] = _marks(cell.id, solution=True, grade=False, locked=False)
@@ -72,10 +78,10 @@ def _converted(cell: NotebookNode, lesson: Lesson) -> Iterator[NotebookNode]:
 def _solved(stub: Stub, exercise: CodeExercise | Question) -> str:
     if isinstance(exercise, Question):
         value = exercise.solution(**exercise.given)
-        advice = "# Put your answer in place of the ... above, and delete the lines below."
+        advice = "# " + _("Put your answer in place of the ... above, and delete the lines below.")
         return "\n".join([stub.source, advice, _between("SOLUTION", f"{stub.name} = {value!r}")])
-    heading, _ = split_function(stub.source)
-    _, body = split_function(inspect.getsource(exercise.solution))
+    heading = split_function(stub.source)[0]
+    body = split_function(with_translated_comments(inspect.getsource(exercise.solution)))[1]
     return f"{heading}\n" + textwrap.indent(_between("SOLUTION", textwrap.dedent(body)), "    ")
 
 

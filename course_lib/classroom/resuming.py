@@ -10,7 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-ADVICE = (
+from course_lib._language import N_, _, speaking
+from course_lib.classroom.working_copy import language_of
+
+ADVICE = N_(
     "`{name}` comes from a cell that has not run since the kernel started. To go on from here, "
     "keep this cell selected, choose Run ▸ Run All Above Selected Cell, and then run it again."
 )
@@ -20,7 +23,8 @@ def load_ipython_extension(shell: Any) -> None:
     def advise(result: Any) -> None:
         error = result.error_in_exec
         if isinstance(error, NameError) and error.name and _comes_earlier(error.name, result.info):
-            print(ADVICE.format(name=error.name))
+            with speaking(language_of(Path())):  # that of the menus, since `begin` may not have run
+                print(_(ADVICE).format(name=error.name))
 
     shell.events.register("post_run_cell", advise)
 

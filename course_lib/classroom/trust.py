@@ -5,14 +5,15 @@ from collections.abc import Mapping
 import nbformat
 from nbformat.sign import NotebookNotary
 
-from course_lib._resources import NOTEBOOKS
+from course_lib._language import ENGLISH
+from course_lib.classroom.editions import lessons_in
 from course_lib.classroom.working_copy import FileStatus
 
 # An outdated lesson that is kept has the new version beside it.
 _WRITTEN = (FileStatus.COPIED, FileStatus.UPDATED, FileStatus.KEPT_OUTDATED)
 
 
-def trust_copies(outcomes: Mapping[str, FileStatus]) -> None:
+def trust_copies(outcomes: Mapping[str, FileStatus], language: str = ENGLISH) -> None:
     """Sign the lessons that `copy_lessons` wrote, as `jupyter trust` does.
 
     A signature belongs to a notebook's content, wherever it lies. So this signs the course's own
@@ -22,6 +23,6 @@ def trust_copies(outcomes: Mapping[str, FileStatus]) -> None:
     notary = NotebookNotary()
     try:
         for name in names:
-            notary.sign(nbformat.read(NOTEBOOKS / name, as_version=4))
+            notary.sign(nbformat.read(lessons_in(language) / name, as_version=4))
     finally:
         notary.store.close()

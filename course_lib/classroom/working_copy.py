@@ -2,7 +2,8 @@
 
 The copy holds a hidden record of each file's hash as it was handed out. So a file that is merely
 old, and may be updated, can be told from one that the learner has changed, which is always kept.
-Running and saving a notebook is no change: only the text of its cells counts.
+Running and saving a notebook is no change: only the text of its cells counts. The record also
+names the copy's language, unless that is English. Another language is treated as a newer version.
 """
 
 import itertools
@@ -11,11 +12,13 @@ import os
 import tempfile
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import reduce
 from pathlib import Path
 
 from course_lib._files import sha256, write_atomically
+from course_lib._language import ENGLISH, N_, _, languages
 from course_lib._resources import NOTEBOOKS, WORKING_COPY_RECORD
-from course_lib.classroom.editions import digest, earlier_editions
+from course_lib.classroom.editions import digest, earlier_editions, lessons_in
 
 RECORD = WORKING_COPY_RECORD
 HANDOUT = ".course-lib-class"  # an empty file: the lessons here are an instructor's version
@@ -34,39 +37,67 @@ class FileStatus(StrEnum):
 
 Outcome = FileStatus  # its name in version 1
 
+_COUNTS = {
+    FileStatus.COPIED: N_("{count} copied"),
+    FileStatus.UPDATED: N_("{count} updated"),
+    FileStatus.CURRENT: N_("{count} up to date"),
+}
+_KEPT = {
+    FileStatus.KEPT: "{name}",
+    # Translators: it may also be that the learner's file is in another language
+    FileStatus.KEPT_OUTDATED: N_("{name} (the course has a newer version)"),
+}
+
+
+def language_of(folder: Path) -> str:
+    """Return the language that was last chosen for this copy."""
+    language = _read_record(folder).get("language", ENGLISH)
+    return language if language in languages() else ENGLISH
+
+
+def with_language(record: Mapping[str, str], language: str) -> dict[str, str]:
+    files = {name: record[name] for name in record if name != "language"}
+    return files if language == ENGLISH else {"language": language, **files}
+
 
 def course_files(source: Path = NOTEBOOKS) -> list[str]:
-    """Return the lessons and the pages that go with them, as sorted relative paths."""
+    """Return the lessons and their pages, without translations, as sorted relative paths."""
     names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    translations = languages()
     return sorted(
         name.as_posix()
         for name in names
-        if not any(part.startswith((".", "__", "my_")) for part in name.parts)
+        if name.parts[0] not in translations
+        and not any(part.startswith((".", "__", "my_")) for part in name.parts)
     )
 
 
 def copy_lessons(
-    folder: Path, source: Path = NOTEBOOKS, *, beside: bool = False
+    folder: Path, source: Path = NOTEBOOKS, *, beside: bool = False, language: str | None = None
 ) -> dict[str, FileStatus]:
     """Bring `folder` up to date with `source`, and return what became of each file.
 
     With `beside`, the newer version of a file that is kept is written next to it. The course's
-    own lessons never replace those that an instructor handed out.
+    own lessons never replace those that an instructor handed out. With no `language`, the folder
+    keeps the one that it has.
     """
+    language = language or language_of(folder)
+    originals, is_ours = source, source == NOTEBOOKS
+    source = lessons_in(language) if is_ours else source
     names = course_files(source)
     if not any(name.endswith(".ipynb") for name in names):
         raise ValueError(f"there are no lessons in {source}. Install the course again.")
     if os.path.lexists(folder) and not folder.is_dir():
         raise ValueError(f"{folder} exists, but is not a folder. Choose another name.")
-    if folder.is_dir() and folder.samefile(source):
+    if folder.is_dir() and any(map(folder.samefile, (source, originals))):
         return dict.fromkeys(names, FileStatus.CURRENT)
-    if source == NOTEBOOKS and (folder / HANDOUT).exists():
+    if is_ours and (folder / HANDOUT).exists():
         return {path.name: FileStatus.CURRENT for path in sorted(folder.glob("*.ipynb"))}
     if any(Path(os.path.realpath(folder)).is_relative_to(x.resolve()) for x in (source, NOTEBOOKS)):
         raise ValueError(f"{folder} is inside the course's own lessons. Choose another folder.")
 
     before = _read_record(folder)
-    record, outcomes = dict(before), {}
+    record, outcomes = with_language(before, language), {}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in names:
@@ -84,34 +115,40 @@ def copy_lessons(
     return outcomes
 
 
-def copy_files(folder: Path, files: Mapping[str, bytes]) -> dict[str, FileStatus]:
+def copy_files(
+    folder: Path, files: Mapping[str, bytes], language: str | None = None
+) -> dict[str, FileStatus]:
     """Do as `copy_lessons` does, with these contents by relative path."""
     with tempfile.TemporaryDirectory() as draft:
         for name, content in files.items():
             write_atomically(Path(draft, name), content)
-        return copy_lessons(folder, source=Path(draft))
+        return copy_lessons(folder, source=Path(draft), language=language)
 
 
 def describe(folder: Path, outcomes: dict[str, FileStatus]) -> str:
     """Return a report of `copy_lessons` for the learner, naming every file that was kept."""
     results = list(outcomes.values())
     counts = [
-        f"{results.count(outcome)} {outcome}"
-        for outcome in (FileStatus.COPIED, FileStatus.UPDATED, FileStatus.CURRENT)
+        _(words).format(count=results.count(outcome))
+        for outcome, words in _COUNTS.items()
         if outcome in results
     ]
     kept = [
-        f"  {name}" + (" (the course has a newer version)" if outcome != FileStatus.KEPT else "")
+        f"  {_(_KEPT[outcome]).format(name=name)}"
         for name, outcome in outcomes.items()
-        if outcome in (FileStatus.KEPT, FileStatus.KEPT_OUTDATED)
+        if outcome in _KEPT
     ]
     if kept:
-        counts.append(f"{len(kept)} kept")
-        kept.insert(0, "Kept as you changed them (for a fresh copy, rename yours and start again):")
+        counts.append(_("{count} kept").format(count=len(kept)))
+        heading = _("Kept as you changed them (for a fresh copy, rename yours and start again):")
+        kept.insert(0, heading)
     new = [f"  {name}" for name, outcome in outcomes.items() if outcome == FileStatus.BESIDE]
     if new:
-        new.insert(0, "The newer versions are beside yours. Your answers stay in your own files:")
-    return "\n".join([f"Lessons in {folder}: {', '.join(counts)}.", *kept, *new])
+        heading = _("The newer versions are beside yours. Your answers stay in your own files:")
+        new.insert(0, heading)
+    listed = reduce(lambda a, b: _("{counts}, {count}").format(counts=a, count=b), counts or [""])
+    summary = _("Lessons in {folder}: {counts}.").format(folder=folder, counts=listed)
+    return "\n".join([summary, *kept, *new])
 
 
 def _hand_out(folder: Path, name: str, content: bytes, record: dict[str, str]) -> FileStatus:

@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> int:
     problems = []
     for finding in examine():
         status = "ok" if finding.remedy is None else "PROBLEM" if finding.needed else "optional"
-        print(f"{status:<9}{finding.name:<19}{finding.detail}", flush=True)
+        print(f"{status:<9}{finding.name:<18} {finding.detail}", flush=True)
         if finding.remedy:
             print(f"{'':<28}{finding.remedy}")
             if finding.needed:

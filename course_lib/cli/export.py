@@ -16,7 +16,9 @@ A file in DIR that you have changed is never overwritten.
 """
 
 import argparse
+from dataclasses import replace
 
+from course_lib._language import ENGLISH, check_language, languages
 from course_lib.cli._options import lesson_list, path_of
 
 
@@ -28,6 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kind("--slides", metavar="DIR", help="the folder for your slides")
     add = parser.add_argument
     add("--lessons", metavar="03,07", type=lesson_list, help="default: the class file's, or all")
+    about = f"{' or '.join(languages())}; default: the class file's, or en"
+    add("--language", metavar="CODE", help=about)
     add("--class-file", metavar="FILE", help="for --class; default: class.toml")
     add("--source", metavar="REQUIREMENT", help="what pip installs on Colab: git+URL, or a wheel's")
     add("--address", metavar="URL", help="for --colab: where Colab opens DIR, to link the lessons")
@@ -38,16 +42,17 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("--class-file goes with --class.")
     if arguments.address is not None and arguments.colab is None:
         raise ValueError("--address goes with --colab.")
+    language = ENGLISH if arguments.language is None else check_language(arguments.language)
     if arguments.handout is not None:
         _for_class(arguments)
     elif arguments.colab is not None:
-        _for_colab(arguments)
+        _for_colab(arguments, language)
     elif arguments.source is not None:
         raise ValueError("--source goes with --colab or --class.")
     elif arguments.slides is not None:
-        _for_slides(arguments)
+        _for_slides(arguments, language)
     else:
-        _for_nbgrader(arguments)
+        _for_nbgrader(arguments, language)
     return 0
 
 
@@ -67,12 +72,13 @@ def _for_class(arguments: argparse.Namespace) -> None:
     if not path.exists():
         if not lessons:
             raise ValueError(f"there is no {path}. To write one, add --lessons, as in 03,07.")
-        write_atomically(path, first_draft(lessons, given).encode())
+        write_atomically(path, first_draft(lessons, given, arguments.language).encode())
         print(f"Wrote {path}. To change the points or the deadline, edit it and export again.")
     course = read_class_file(path).only(lessons)
+    course = replace(course, language=arguments.language or course.language)
     source = given or course.source
     for_colab = {} if source is None else class_files(course, source)
-    print(describe(folder, export(folder, handout_files(course), for_colab)))
+    print(describe(folder, export(folder, handout_files(course), for_colab, course.language)))
     for lesson in course.lessons:
         points = (
             f"{s.exercise} ({course.points[s.exercise]:g})" for s in course.as_set(lesson).stubs
@@ -84,10 +90,11 @@ def _for_class(arguments: argparse.Namespace) -> None:
     elif (folder / COLAB).exists():
         print(f"{folder / COLAB} was not brought up to date. For that, set source in {path}.")
     numbers = ",".join(lesson.number for lesson in course.lessons)
-    print(f"For slides, run: course-lib export --slides slides --lessons {numbers}")
+    option = "" if course.language == ENGLISH else f" --language {course.language}"
+    print(f"For slides, run: course-lib export --slides slides --lessons {numbers}{option}")
 
 
-def _for_colab(arguments: argparse.Namespace) -> None:
+def _for_colab(arguments: argparse.Namespace, language: str) -> None:
     from course_lib.classroom.colab import colab_files
     from course_lib.classroom.lessons import all_lessons, choose_lessons
     from course_lib.classroom.working_copy import copy_files, describe
@@ -99,25 +106,25 @@ def _for_colab(arguments: argparse.Namespace) -> None:
         )
     folder = path_of(arguments.colab, "DIR").absolute()
     lessons = choose_lessons(arguments.lessons or all_lessons())
-    files = colab_files(lessons, arguments.source, arguments.address)
+    files = colab_files(lessons, arguments.source, arguments.address, language)
     print(describe(folder, copy_files(folder, files)))
     print("To open one in Colab, choose File > Upload notebook there.")
 
 
-def _for_slides(arguments: argparse.Namespace) -> None:
+def _for_slides(arguments: argparse.Namespace, language: str) -> None:
     from course_lib.classroom.lessons import all_lessons, choose_lessons
     from course_lib.classroom.slides import export
 
     lessons = choose_lessons(arguments.lessons or all_lessons())
-    print(export(path_of(arguments.slides, "DIR"), lessons))
+    print(export(path_of(arguments.slides, "DIR"), lessons, language))
 
 
-def _for_nbgrader(arguments: argparse.Namespace) -> None:
+def _for_nbgrader(arguments: argparse.Namespace, language: str) -> None:
     from course_lib.classroom.lessons import all_lessons, choose_lessons
     from course_lib.classroom.nbgrader import export
     from course_lib.classroom.working_copy import describe
 
     folder = path_of(arguments.nbgrader, "DIR").absolute()
     lessons = choose_lessons(arguments.lessons or all_lessons())
-    print(describe(folder, export(folder, lessons)))
+    print(describe(folder, export(folder, lessons, language)))
     print(f"Next, in that folder: nbgrader generate_assignment {lessons[0].path.stem}")

@@ -17,8 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from course_lib.classroom.working_copy import language_of
     from course_lib.exercises import progress
 
     default = "." if Path(WORKING_COPY_RECORD).exists() else "my-lessons"
-    progress(path_of(default if arguments.folder is None else arguments.folder, "DIR"))
+    folder = path_of(default if arguments.folder is None else arguments.folder, "DIR")
+    progress(folder, language=language_of(folder))
     return 0

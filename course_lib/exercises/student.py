@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from course_lib._language import _
 from course_lib.exercises.personal import student_id, with_hyphens
 
 ID_FILE = "my_id.txt"
@@ -26,16 +27,19 @@ def ask_once(given: str | int | None = None) -> str | None:
         return student
     if secret := _colab_secret():
         print(_ID_LINE.format(secret))
-        print(f"If this is not your student ID, change the secret {ID_SETTING} and run this again.")
+        line = _("If this is not your student ID, change the secret {name} and run this again.")
+        print(line.format(name=ID_SETTING))
         return secret
     saved = file.read_text("utf-8-sig", "replace").strip() if file.is_file() else ""
     if saved:
         with suppress(ValueError):
             return _show(student_id(saved))
     try:
-        student = with_hyphens(student_id(input("Type your student ID, and press Enter: ")))
+        student = with_hyphens(student_id(input(_("Type your student ID, and press Enter: "))))
     except (ValueError, EOFError, NotImplementedError):  # the last two: there is no keyboard
-        print("You have given no student ID. Run this cell again before you answer any question.")
+        print(
+            _("You have given no student ID. Run this cell again before you answer any question.")
+        )
         return None
     with suppress(OSError):  # in a folder that cannot be written to, each lesson asks
         file.write_text(f"{student}\n", "utf-8")
@@ -53,7 +57,8 @@ def _colab_secret() -> str | None:
 
 def _show(student: str) -> str:
     print(_ID_LINE.format(student))
-    print(f"If this is not your student ID, delete the file {ID_FILE} and run this cell again.")
+    line = _("If this is not your student ID, delete the file {file} and run this cell again.")
+    print(line.format(file=ID_FILE))
     return student
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from tests.classroom.lab_server import wait_for_server
 
 
-def test_start_serves_the_copy_with_rendered_pages_and_no_news(tmp_path):
+def test_start_serves_the_copy_with_rendered_pages_japanese_menus_and_no_news(tmp_path):
     folder = tmp_path / "私の lessons"
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
     environment = os.environ | {name: str(tmp_path / name) for name in homes}
-    options = ["--no-browser", "--ip", "127.0.0.1", "--port=0", "--allow-root"]
+    options = ["--no-browser", "--ip", "127.0.0.1", "--port=0", "--allow-root", "--language=ja"]
     command = [sys.executable, "-m", "course_lib", "start", str(folder), *options]
     with subprocess.Popen(command, env=environment) as process:
         try:
@@ -29,6 +29,11 @@ def test_start_serves_the_copy_with_rendered_pages_and_no_news(tmp_path):
             viewers = default("docmanager-extension:plugin", "defaultViewers")
             assert viewers["markdown"] == "Markdown Preview"
             assert default("apputils-extension:notification", "fetchNews") == "false"
+            assert default("translation-extension:plugin", "locale") == "ja_JP"
+            menus = json.load(get("lab/api/settings/@jupyterlab/mainmenu-extension:plugin"))
+            assert "実行" in [
+                menu["label"] for menu in menus["schema"]["jupyter.lab.menus"]["main"]
+            ]
         finally:
             process.terminate()
     assert not list(tmp_path.rglob("*.jupyterlab-settings"))

@@ -90,6 +90,8 @@ def test_a_tilde_that_the_shell_left_means_home(tmp_path, monkeypatch):
         (["start", "my", "lessons"], "in quotes"),
         (["start", "--port", "9000", "mine"], "--port"),
         (["start", "mine", "--no-launch", "--port=1"], "is for JupyterLab"),
+        (["start", "mine", "--language", "en_US:en"], "Use en or ja"),
+        (["start", "mine", "--language"], "expected one argument"),
         (["begin"], "invalid choice"),
     ],
 )
@@ -136,3 +138,48 @@ def test_a_console_without_japanese_and_no_needless_imports(tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "course_lib.classroom.working_copy" in imported
     assert not imported & {"jupyterlab", "matplotlib", "pandas", "torch", "transformers"}
+
+
+def texts(folder):
+    files = (path for path in folder.glob("[!._]*") if path.suffix in (".ipynb", ".md"))
+    return {path.name: path.read_bytes() for path in files}
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["--language", "ja", "my-lessons", "--port", "9000"],
+        ["my-lessons", "--port", "9000", "--language=ja"],
+        ["my-lessons", "--language", "ja", "--", "--port", "9000"],
+    ],
+)
+def test_a_japanese_copy(argv, tmp_path, launches, capsys):
+    assert main(["start", *argv]) == 0
+    assert launches == [(tmp_path / "my-lessons", ["--port", "9000"], FIRST)]
+    assert texts(tmp_path / "my-lessons") == texts(NOTEBOOKS / "ja")
+    assert "件をコピー" in capsys.readouterr().out
+
+
+def test_the_folder_remembers_its_language_and_a_switch_keeps_the_work(tmp_path, capsys):
+    folder = tmp_path / "my-lessons"
+    main(["start"])
+    assert not (folder / "ja").exists()
+    work = (folder / FIRST).read_bytes().replace(b"Start here", b"My notes")
+    (folder / FIRST).write_bytes(work)
+
+    main(["start", "--language", "ja"])
+    japanese = texts(NOTEBOOKS / "ja")
+    beside = {FIRST: work, "00_start_here.new.ipynb": japanese[FIRST]}
+    assert texts(folder) == japanese | beside
+    cells = FileContentsManager(root_dir=str(folder)).get("07_rope.ipynb")["content"].cells
+    assert all(cell.metadata.trusted for cell in cells if cell.cell_type == "code")
+    main(["start"])
+    assert texts(folder) == japanese | beside
+    capsys.readouterr()
+    main(["progress"])
+    assert "00 · はじめに" in capsys.readouterr().out
+
+    main(["start", "--language", "en"])
+    assert texts(folder) == texts(NOTEBOOKS) | beside
+    main(["progress"])
+    assert "00 · Start here" in capsys.readouterr().out

@@ -40,9 +40,9 @@ def code(source, **fields):
 class Notebook:
     """A lesson, with the cells of some exercises replaced."""
 
-    def __init__(self, lesson="03", **answers):
+    def __init__(self, lesson="03", *, language="en", **answers):
         self.lesson = lesson
-        self.content = json.loads(all_lessons()[lesson].path.read_bytes())
+        self.content = json.loads(all_lessons()[lesson].in_language(language).path.read_bytes())
         self.cells = self.content["cells"]
         for slug, source in answers.items():
             self[f"exercise-{slug}"].update(code(source))

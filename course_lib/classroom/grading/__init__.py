@@ -9,6 +9,7 @@ inside that kernel, reports what the answer does. `marking` judges the report ou
 
 Results: `gradebook` writes the files, `changes` keeps the instructor's scores, and `totals` adds
 up. `giving_back`, `class_page` and `summary` are for the platform, the browser and the terminal.
+`wording` carries the sentences that the instructor and a student each read in their own language.
 """
 
 from course_lib._moved import keep_old_paths

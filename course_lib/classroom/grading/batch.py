@@ -8,6 +8,8 @@ from pathlib import Path
 
 import course_lib
 from course_lib._files import locked, sha256
+from course_lib._language import N_, speaking
+from course_lib._resources import LOCALE
 from course_lib.classroom.class_file import ClassFile
 from course_lib.classroom.grading.changes import apply_changes, note_outdated_changes
 from course_lib.classroom.grading.entries import Entry, entries_for
@@ -25,6 +27,7 @@ from course_lib.classroom.grading.students import students_in
 from course_lib.classroom.grading.submissions import Download, find_submissions
 from course_lib.classroom.grading.summary import closing_lines, score_line
 from course_lib.classroom.grading.totals import class_notes, is_late, totals_of
+from course_lib.classroom.grading.wording import bilingual
 from course_lib.classroom.platforms.base import Roster
 from course_lib.classroom.roster import roster_in
 from course_lib.classroom.sheets import read_sheet
@@ -52,7 +55,7 @@ def grade_class(
     check_ids(entries, roster, course.personal)
     notes = list(class_notes(download, roster, entries, course))
     for entry in (entry for entry in entries if is_late(entry, course.deadline)):
-        entry.remarks.append("It was submitted late.")
+        entry.remarks.append(bilingual(N_("It was submitted late.")))
 
     with locked(feedback_folder(out), f"another run is writing {out}"):
         book = Gradebook(out, scope=str(source.resolve()))
@@ -68,7 +71,8 @@ def grade_class(
         def save() -> dict[str, bytes]:
             results: dict[str, list[Result]] = {student.name: [] for student in students}
             for entry in (entry for entry in entries if entry.marks):
-                results[entry.student.name].append(Result(entry.final_marks, entry.remarks))
+                result = Result(entry.final_marks, entry.remarks, entry.language)
+                results[entry.student.name].append(result)
             return book.write(results)
 
         def finish(entry: Entry, marks: list[Mark]) -> None:
@@ -129,7 +133,9 @@ async def _grade_all(
             kernel = Kernel(entry.lesson, entry.submission.modules, limits, course.own.values())
             try:
                 pairs = zip(entry.lesson.stubs, entry.plans, strict=True)
-                finish(entry, [await mark(*pair, kernel, entry.given_id) for pair in pairs])
+                with speaking(entry.language):  # in this task alone
+                    marks = [await mark(*pair, kernel, entry.given_id) for pair in pairs]
+                finish(entry, marks)
             finally:
                 await kernel.close()
 
@@ -154,7 +160,7 @@ def _key(entry: Entry, limits: Limits, course: ClassFile) -> str:
     """Return a hash of all that the entry's marks depend on."""
     assert entry.lesson is not None and entry.submission is not None  # noqa: PT018
     who = entry.student.origin.number if entry.student.origin else entry.student.source
-    work = (who, entry.plans, entry.submission.modules, entry.given_id)
+    work = (who, entry.plans, entry.submission.modules, entry.given_id, entry.language)
     own = [path.read_bytes() for path in course.own.values()]
     setting = (entry.lesson.stubs, entry.lesson.set_up, own, limits, _course_hash())
     return sha256(ascii((work, setting)).encode())
@@ -166,4 +172,5 @@ def _course_hash() -> str:
     files = sorted(
         file for part in ("classroom", "exercises") for file in (package / part).rglob("*.py")
     )
+    files += sorted(LOCALE.glob("*/messages/*.po"))
     return sha256(b"".join(file.read_bytes() for file in files))

@@ -16,6 +16,8 @@ import course_lib
 from course_lib.exercises.trials import MOST_NUMBERS
 from course_lib.exercises.values import as_array
 
+SOLUTION = "<solution>"  # no function has this name
+
 _LIBRARY = os.path.dirname(course_lib.__file__) + os.sep
 _CHECKER = tuple(_LIBRARY + name + os.sep for name in ("exercises", "classroom"))
 _LOOK = re.compile(r"(print|display|[\w.]*assert\w*)\(")
@@ -79,14 +81,14 @@ class Watch:
         So slicing or reshaping the library's result is noticed, and computing with it is not.
         """
         if self.called_solution:
-            return "the course's solution"
+            return SOLUTION
         wanted = np.concatenate([[], *(x.ravel() for x in results if x.dtype.kind == "f")])
         wanted = np.abs(wanted[wanted != 0])
         for name, returned in self.returned.items() if wanted.size else ():
             known = np.unique(np.concatenate([[np.inf], *returned]))
             nearest = known[np.searchsorted(known, wanted * (1 - 1e-6)).clip(max=len(known) - 1)]
             if np.allclose(nearest, wanted, rtol=1e-6, atol=0):
-                return f"course_lib's {name}"
+                return name
         return ""
 
 

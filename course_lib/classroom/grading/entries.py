@@ -3,17 +3,26 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from course_lib._language import ENGLISH, N_, speaking
 from course_lib.classroom.class_file import ClassFile
-from course_lib.classroom.grading.marking import FLAGGED, REVIEW, Mark
+from course_lib.classroom.grading.marking import FLAGGED, Mark
+from course_lib.classroom.grading.notebook import language_of
 from course_lib.classroom.grading.pasting import is_pasted
 from course_lib.classroom.grading.plan import Plan, Program, given_id
 from course_lib.classroom.grading.students import Student
 from course_lib.classroom.grading.submissions import Submission
+from course_lib.classroom.grading.wording import bilingual, lines, sentences, shown
 from course_lib.classroom.lessons import Lesson, all_lessons, edition_of
 from course_lib.exercises.model import Question, Status
 from course_lib.exercises.registry import find
 
-_PASTED = "It has the text of the worked solution."
+_RIGHT = bilingual(N_("The answer is right."))
+_PASTED = bilingual(N_("It has the text of the worked solution."))
+_CHANGED = bilingual(N_("Your instructor set this mark."))
+_REVIEW = bilingual(
+    N_("Your instructor is asked to look at it, and decides whether it earns its points.")
+)
+_OTHER_COPY = bilingual(N_("the graded copy has more answers, or is a later one."))
 
 
 @dataclass
@@ -27,6 +36,7 @@ class Entry:
         pasted: the exercises whose answers have the text of the solution.
         points: by exercise, if not 1.
         changed: by exercise, the scores that the instructor gave.
+        language: of the student's feedback.
     """
 
     student: Student
@@ -42,6 +52,7 @@ class Entry:
     pasted: set[str] = field(default_factory=set)
     points: Mapping[str, float] = field(default_factory=dict)
     changed: dict[str, float] = field(default_factory=dict)
+    language: str = ENGLISH
 
     @property
     def hand_in(self) -> Submission | None:
@@ -54,18 +65,17 @@ class Entry:
         return [self._final(mark) for mark in self.marks or [] if mark.exercise] or self.marks or []
 
     def _final(self, mark: Mark) -> Mark:
-        name = mark.exercise
+        name, message = mark.exercise, mark.message
         reasons = [_PASTED] if name in self.pasted else []
         if self.doubt and (self.doubts_code or isinstance(find(name), Question)):
             reasons.append(self.doubt)
         if mark.status == Status.CORRECT and reasons:
-            mark = replace(
-                mark, status=FLAGGED, message=" ".join(["The answer is right.", *reasons])
-            )
-        if name in self.changed:
-            mark = replace(mark, message=f"Your instructor set this mark.\n{mark.message}")
-        elif mark.status == FLAGGED:
-            mark = replace(mark, message=f"{mark.message}\n{REVIEW}")
+            message = sentences(_RIGHT, *reasons)
+            mark = replace(mark, status=FLAGGED, reason=str(message))
+        if name in self.changed or mark.status == FLAGGED:
+            message = lines(_CHANGED, message) if name in self.changed else lines(message, _REVIEW)
+            with speaking(self.language):
+                mark = replace(mark, message=shown(message))
         return replace(mark, points=self.points.get(name, 1), changed=self.changed.get(name))
 
 
@@ -83,7 +93,7 @@ def entries_for(students: Sequence[Student], course: ClassFile) -> list[Entry]:
             if course.as_set(lesson).stubs:
                 entries.append(_entry(student, lesson, copies, strays, course))
         if not assigned and (not own or any(not submission.cells for submission in strays)):
-            entries.append(_failure(student, None, strays))
+            entries.append(_failure(student, None, strays, course))
     return [replace(entry, points=course.points) for entry in entries]
 
 
@@ -96,7 +106,7 @@ def _entry(
 ) -> Entry:
     readable = [_planned(student, lesson, one, course) for one in copies if not one.problem]
     if not readable:
-        return _failure(student, course.as_set(lesson), copies or strays)
+        return _failure(student, course.as_set(lesson), copies or strays, course)
 
     def rank(entry: Entry) -> tuple[bool, int, int, float]:
         """A platform's later upload wins, unless it is blank."""
@@ -107,18 +117,20 @@ def _entry(
     best = max(readable, key=rank)
     best.rivals = sum(rank(entry)[0] for entry in readable if entry is not best)
     for other in (one for one in copies + strays if one is not best.submission):
-        why = other.problem or "the graded copy has more answers, or is a later one."
-        best.remarks.append(f"Not graded: {other.file}: {why}")
+        why = other.problem or _OTHER_COPY
+        best.remarks.append(bilingual(N_("Not graded: {file}: {why}"), file=other.file, why=why))
     return best
 
 
 def _planned(student: Student, lesson: Lesson, submission: Submission, course: ClassFile) -> Entry:
     lesson = course.as_set(edition_of(lesson, submission.cells))
     program = Program(submission.cells, lesson)
-    entry = Entry(student, lesson, submission, remarks=[f"Graded: {submission.file}"])
+    entry = Entry(student, lesson, submission, language=language_of(submission.cells, lesson))
+    entry.remarks.append(bilingual(N_("Graded: {file}"), file=submission.file))
     entry.given_id, problem = given_id(submission.cells)
     if entry.given_id:
-        entry.remarks.append(f"Its questions are those for the ID {entry.given_id}.")
+        remark = N_("Its questions are those for the ID {id}.")
+        entry.remarks.append(bilingual(remark, id=entry.given_id))
     for stub in lesson.stubs:
         plan = program.plan(stub)
         is_unclear = problem and isinstance(find(stub.exercise), Question)
@@ -135,9 +147,24 @@ def _planned(student: Student, lesson: Lesson, submission: Submission, course: C
     return entry
 
 
-def _failure(student: Student, lesson: Lesson | None, broken: list[Submission]) -> Entry:
+def _failure(
+    student: Student, lesson: Lesson | None, broken: list[Submission], course: ClassFile
+) -> Entry:
+    """Its language is that of another notebook of the student's, or else the class's."""
+    others = (
+        language_of(one.cells, edition_of(one.lesson, one.cells))
+        for one in student.submissions
+        if one.lesson and not one.problem
+    )
+    language = next(others, course.language)
     status = "unreadable" if broken else "missing"
-    message = "\n".join(f"{submission.file}: {submission.problem}" for submission in broken[:5])
-    message = message or f"No .ipynb file{' of this lesson' if lesson else ''} was submitted."
+    problems = (bilingual(N_("{file}: {why}"), file=s.file, why=s.problem) for s in broken[:5])
+    why = lines(*problems) or bilingual(
+        N_("No .ipynb file of this lesson was submitted.")
+        if lesson
+        else N_("No .ipynb file was submitted.")
+    )
     rows = [(lesson.number, stub.exercise) for stub in lesson.stubs] if lesson else [("", "")]
-    return Entry(student, lesson, marks=[Mark(*row, status, message) for row in rows])
+    with speaking(language):
+        marks = [Mark(*row, status, shown(why), reason=str(why)) for row in rows]
+    return Entry(student, lesson, marks=marks, language=language)

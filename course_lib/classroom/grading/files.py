@@ -15,11 +15,15 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from course_lib._language import N_
+from course_lib.classroom.grading.wording import bilingual
+
 MOST_FILES = 50_000
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, UnicodeError, OSError)
 
 _LITTER = {"__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini"}
 _UNICODE_PATH = 0x7075
+_NO_FILE = bilingual(N_("it is a broken link, or no ordinary file."))
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def in_folder(top: Path, is_ours: Callable[[Path], bool]) -> Iterator[File]:
 
     def file(path: Path) -> File:
         if not os.path.isfile(path):
-            return File(parts(path), problem="it is a broken link, or no ordinary file.")
+            return File(parts(path), problem=_NO_FILE)
         status = path.stat()
         return File(parts(path), status.st_size, status.st_mtime, lambda: path.open("rb"))
 

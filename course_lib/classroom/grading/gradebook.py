@@ -9,12 +9,28 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from course_lib._files import sha256, write_atomically
+from course_lib._language import ENGLISH, N_, _, speaking
 from course_lib.classroom.grading.changes import Change, changes_in
 from course_lib.classroom.grading.marking import FLAGGED, Mark
+from course_lib.classroom.grading.wording import shown
 from course_lib.classroom.sheets import as_cell, as_table, parse_sheet, printable
+from course_lib.exercises.columns import width
 
 COLUMNS = ("student", "lesson", "exercise", "score", "status", "message")
 RECORD = ".course-lib-grades.json"
+
+_BY_STATUS = {
+    "correct": N_("{exercise}: correct"),
+    "wrong": N_("{exercise}: wrong"),
+    "wrong shape": N_("{exercise}: wrong shape"),
+    "not attempted": N_("{exercise}: not attempted"),
+    "crashed": N_("{exercise}: crashed"),
+    "timed out": N_("{exercise}: timed out"),
+    "out of memory": N_("{exercise}: out of memory"),
+    "flagged": N_("{exercise}: flagged"),
+    "unreadable": N_("{exercise}: unreadable"),
+    "missing": N_("{exercise}: missing"),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,7 @@ class Result:
 
     marks: Sequence[Mark]
     remarks: Sequence[str] = ()
+    language: str = ENGLISH
 
 
 class Gradebook:
@@ -56,7 +73,7 @@ class Gradebook:
         if lost := self._graded - pairs:
             names = _file_names(sorted({student for student, _ in self._graded}))
             beside = [name for name in self._written if name.startswith("../")]
-            for name in ["", *beside, *(names[student] for student, _ in lost)]:
+            for name in ["", *beside, *(names[student] for student, _lesson in lost)]:
                 self._written.pop(name, None)
         self._graded = set(pairs)
 
@@ -79,7 +96,7 @@ class Gradebook:
         feedback = {}
         for student, name in _file_names(list(results)).items():
             if results[student]:
-                text = "\n".join(_feedback(student, results[student]))
+                text = _feedback(student, results[student])
                 feedback[student] = text.encode("utf-8-sig")
                 self._put(name, self.folder / name, feedback[student])
         self._save_record()
@@ -142,25 +159,40 @@ def _file_names(students: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _feedback(student: str, results: Sequence[Result]) -> Iterator[str]:
-    yield f"Feedback for {student}\n"
-    if len(results) > 1:
-        yield f"Total: {_points([mark for result in results for mark in result.marks])}\n"
+def _feedback(student: str, results: Sequence[Result]) -> str:
+    """Each lesson's part is in that notebook's language, and the opening is in the first one's."""
+    with speaking(results[0].language):
+        parts = [_("Feedback for {student}").format(student=student), ""]
+        if len(results) > 1:
+            points = _points([mark for result in results for mark in result.marks])
+            parts += [_("Total: {points}").format(points=points), ""]
     for result in results:
-        if marks := [mark for mark in result.marks if mark.exercise]:
-            heading = f"Lesson {marks[0].lesson}: {_points(marks)}"
-            yield f"{heading}\n{'=' * len(heading)}"
-        yield from result.remarks
-        yield ""
-        for mark in result.marks:
-            sign = "✓" if mark.score == 1 else "?" if mark.status == FLAGGED else "✗"
-            share = f" ({_points([mark])})" if mark.points != 1 or 0 < mark.score < 1 else ""
-            yield f"{sign} {mark.exercise or 'No lesson'}: {mark.status}{share}"
-            yield textwrap.indent(printable(mark.message), "    ") + "\n"
-        if unsolved := [m.exercise for m in marks if m.score < 1 and m.status != FLAGGED]:
-            yield f'For help with an exercise, run hint("{unsolved[0]}") in the lesson.\n'
+        with speaking(result.language):
+            parts += _on_lesson(result)
+    return "\n".join(parts)
+
+
+def _on_lesson(result: Result) -> Iterator[str]:
+    if marks := [mark for mark in result.marks if mark.exercise]:
+        heading = _("Lesson {number}: {points}")
+        heading = heading.format(number=marks[0].lesson, points=_points(marks))
+        yield f"{heading}\n{'=' * width(heading)}"
+    yield from map(shown, result.remarks)
+    yield ""
+    for mark in result.marks:
+        sign = "✓" if mark.score == 1 else "?" if mark.status == FLAGGED else "✗"
+        line = _(_BY_STATUS[mark.status]).format(exercise=mark.exercise or _("No lesson"))
+        if mark.points != 1 or 0 < mark.score < 1:
+            line = _("{status} ({points})").format(status=line, points=_points([mark]))
+        yield f"{sign} {line}"
+        yield textwrap.indent(printable(mark.message), "    ") + "\n"
+    if unsolved := [m.exercise for m in marks if m.score < 1 and m.status != FLAGGED]:
+        advice = _('For help with an exercise, run hint("{id}") in the lesson.')
+        yield advice.format(id=unsolved[0]) + "\n"
 
 
 def _points(marks: Sequence[Mark]) -> str:
     possible = sum(mark.points for mark in marks if mark.exercise)
-    return f"{sum(mark.earned for mark in marks):g} of {possible:g}"
+    earned = sum(mark.earned for mark in marks)
+    # Translators: points
+    return _("{earned:g} of {possible:g}").format(earned=earned, possible=possible)

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from course_lib._language import N_
 from course_lib.classroom.grading.entries import Entry
 from course_lib.classroom.grading.students import Student, people_by_key, runs_of_words
+from course_lib.classroom.grading.wording import bilingual
 from course_lib.classroom.platforms.base import Roster
 from course_lib.exercises.personal import id_key, student_id
 
@@ -45,7 +47,7 @@ def check_ids(entries: Sequence[Entry], roster: Roster | None, personal: bool) -
 
     def doubt(entry: Entry, reason: str, is_of_code: bool = False) -> None:
         if personal:
-            entry.doubt, entry.doubts_code = reason, is_of_code
+            entry.doubt, entry.doubts_code = bilingual(reason, id=entry.given_id), is_of_code
 
     for key, theirs in users.items():
         for entry in theirs:
@@ -61,24 +63,24 @@ def check_ids(entries: Sequence[Entry], roster: Roster | None, personal: bool) -
             best = max((tie(rival, key) for rival in rivals), default=-1)
             best = _BY_ROSTER if key in owners and own < _BY_ROSTER and student.person else best
             if best > own:
-                doubt(entry, f"The notebook's ID, {given}, belongs to another student.", True)
+                doubt(entry, N_("The notebook's ID, {id}, belongs to another student."), True)
             elif best == own:
-                doubt(entry, f"Another submission has the ID {given} too.")
+                doubt(entry, N_("Another submission has the ID {id} too."))
             elif own == _NOT_AT_ALL and student.person and column is not None:
-                doubt(entry, f"The notebook's ID, {given}, is not the one on the class list.")
+                doubt(entry, N_("The notebook's ID, {id}, is not the one on the class list."))
             elif own == _NOT_AT_ALL and not _is_known(student):
-                doubt(entry, f"The notebook's ID, {given}, is not in the folder's or file's name.")
+                doubt(entry, N_("The notebook's ID, {id}, is not in the folder's or file's name."))
 
     for entry in (e for e in entries if personal and e.submission and e.given_id is None):
         person = entry.student.person
         if person and column is not None and any(map(str.isalnum, person.ids[column])):
             entry.given_id = student_id(person.ids[column])
-            entry.remarks.append(
-                f"The notebook shows no ID, so it was marked for the ID {entry.given_id}, "
-                "from the class list."
+            remark = N_(
+                "The notebook shows no ID, so it was marked for the ID {id}, from the class list."
             )
+            entry.remarks.append(bilingual(remark, id=entry.given_id))
         else:
-            doubt(entry, "The notebook shows no student ID, so its question is the public one.")
+            doubt(entry, N_("The notebook shows no student ID, so its question is the public one."))
 
 
 def _is_known(student: Student) -> bool:

@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 import course_lib
+from course_lib._language import N_, language
 from course_lib.classroom.grading.plan import Try
+from course_lib.classroom.grading.wording import bilingual, shown
 from course_lib.classroom.lessons import Lesson, Stub
 
 _SETTINGS = {
@@ -44,6 +46,13 @@ _PROBE = "__import__('importlib').import_module('course_lib.classroom.grading.pr
 _START_SECONDS = 600
 _LARGEST_REPORT = 100_000_000
 _SILENT = logging.Logger(__name__, logging.CRITICAL)
+_BROKE = N_("It broke the Python that was running it.")
+_DIED = N_("It made Python crash or exit (the kernel died).")
+_TOO_LARGE = N_("It was stopped for using over {limit:g} GB of memory.")
+_TOO_SLOW = N_(
+    "It was stopped at the time limit, {limit:g} seconds. "
+    "Is there an endless loop, or a flood of output?"
+)
 
 
 @dataclass(frozen=True)
@@ -79,10 +88,16 @@ class Kernel:
         self._idle_bytes = 0
 
     async def attempt(self, stub: Stub, work: Try) -> Any:
-        """Return the probe's report on one answer. Raise Stopped if there is none."""
+        """Return the probe's report on one answer, in the current language, or raise Stopped."""
         scratch = self._scratch or await self._start()
         report = scratch / f"{stub.exercise}.json"
-        task = asdict(work) | {"exercise": stub.exercise, "name": stub.name, "report": str(report)}
+        task = {
+            "exercise": stub.exercise,
+            "name": stub.name,
+            "steps": [vars(step) | {"place": shown(step.place)} for step in work.steps],
+            "lessons_functions": work.lessons_functions,
+            "report": str(report),
+        }
         try:
             await self._execute(f"{_PROBE}.attempt({json.dumps(task)!r})", self._limits)
             with report.open("rb") as file:
@@ -90,7 +105,7 @@ class Kernel:
         except Stopped as stop:
             status, message = stop.args
         except (CellExecutionError, OSError, ValueError):
-            status, message = "crashed", "It broke the Python that was running it."
+            status, message = "crashed", bilingual(_BROKE)
         await self.close()
         raise Stopped(status, message)
 
@@ -138,7 +153,7 @@ class Kernel:
         code = [
             f"__import__('sys').path.append({home!r})",
             self._lesson.set_up,
-            f"{_PROBE}.settle({self._own!r})",
+            f"{_PROBE}.settle({self._own!r}, {language()!r})",
         ]
         try:
             await self._execute("\n".join(code), Limits(_START_SECONDS, sys.maxsize))
@@ -157,16 +172,12 @@ class Kernel:
         try:
             while not (await asyncio.wait([running], timeout=0.05))[0]:
                 if self._bytes_in_use() - self._idle_bytes > limits.gigabytes * 1e9:
-                    message = f"It was stopped for using over {limits.gigabytes:g} GB of memory."
-                    raise Stopped("out of memory", message)
+                    raise Stopped("out of memory", bilingual(_TOO_LARGE, limit=limits.gigabytes))
                 if time.monotonic() > deadline:
-                    message = f"It was stopped at the time limit, {limits.seconds:g} seconds."
-                    raise Stopped(
-                        "timed out", f"{message} Is there an endless loop, or a flood of output?"
-                    )
+                    raise Stopped("timed out", bilingual(_TOO_SLOW, limit=limits.seconds))
             running.result()
         except DeadKernelError:
-            raise Stopped("crashed", "It made Python crash or exit (the kernel died).") from None
+            raise Stopped("crashed", bilingual(_DIED)) from None
         finally:
             if not running.done():  # nbclient tidies up when it sees that the kernel is dead
                 self._kill()

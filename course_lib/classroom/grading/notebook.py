@@ -6,6 +6,8 @@ import unicodedata
 from contextlib import suppress
 from typing import IO, Any
 
+from course_lib._language import N_, languages
+from course_lib.classroom.grading.wording import bilingual
 from course_lib.classroom.lessons import INSTALL, Cell, Lesson, all_lessons, edition_of
 from course_lib.exercises.solved import cell_id
 from course_lib.exercises.student import id_in
@@ -13,6 +15,16 @@ from course_lib.exercises.student import id_in
 MOST_BYTES = 100_000_000
 MOST_CODE = 200_000  # characters; no lesson has a tenth of that
 _PIP = re.compile(r'\A#@title .*"-m", "pip", "install"', re.DOTALL)  # for a cell that lost its id
+_LANGUAGE = re.compile(r"""(?m)^[\w =]{0,50}\bbegin\([^)]{0,300}?\blanguage *= *["'](\w+)""")
+
+_TOO_LARGE = N_("it is larger than {size} MB. Clear its outputs, and submit it again.")
+_NO_CELLS = N_("it holds no cells. Submit the notebook itself, as an .ipynb file.")
+_TOO_LONG = N_("it has over {count:,} characters of code. Delete what is not needed.")
+_EMPTY = N_("it is empty. Save the notebook, and submit it again.")
+_NOT_JSON = N_(
+    "it is not a notebook, or it is damaged or cut short (it is not JSON in UTF-8). "
+    "Save it again from JupyterLab, or from your editor as UTF-8."
+)
 
 
 class Unreadable(ValueError):
@@ -25,32 +37,25 @@ def read_cells(file: IO[bytes], size: int) -> tuple[Cell, ...]:
     The cell that installs the course on Colab is left out, so none of it is ever run.
     """
     if size > MOST_BYTES:
-        raise Unreadable(
-            f"it is larger than {MOST_BYTES // 10**6} MB. Clear its outputs, and submit it again."
-        )
+        raise Unreadable(bilingual(_TOO_LARGE, size=MOST_BYTES // 10**6))
     notebook = _parse(file.read(MOST_BYTES))
     found = notebook.get("cells") if isinstance(notebook, dict) else None
     if not isinstance(found, list):
-        raise Unreadable("it holds no cells. Submit the notebook itself, as an .ipynb file.")
+        raise Unreadable(bilingual(_NO_CELLS))
     cells = tuple(_cell(cell) for cell in found if isinstance(cell, dict))
     cells = tuple(cell for cell in cells if cell.id != INSTALL and not _PIP.search(cell.source))
     if sum(len(cell.source) for cell in cells if cell.is_code) > MOST_CODE:
-        raise Unreadable(
-            f"it has over {MOST_CODE:,} characters of code. Delete what is not needed."
-        )
+        raise Unreadable(bilingual(_TOO_LONG, count=MOST_CODE))
     return cells
 
 
 def _parse(content: bytes) -> Any:
     if not content.strip():
-        raise Unreadable("it is empty. Save the notebook, and submit it again.")
+        raise Unreadable(bilingual(_EMPTY))
     try:
         return json.loads(content, strict=False)  # UTF-8, UTF-16 or UTF-32, with a BOM or not
     except (ValueError, RecursionError):
-        raise Unreadable(
-            "it is not a notebook, or it is damaged or cut short (it is not JSON in UTF-8). "
-            "Save it again from JupyterLab, or from your editor as UTF-8."
-        ) from None
+        raise Unreadable(bilingual(_NOT_JSON)) from None
 
 
 def _cell(cell: dict[str, Any]) -> Cell:
@@ -85,6 +90,12 @@ def lesson_of(cells: tuple[Cell, ...], file_name: str) -> Lesson | None:
 
     best = max(all_lessons().values(), key=evidence)
     return best if sum(evidence(best)) >= 2 else None
+
+
+def language_of(cells: tuple[Cell, ...], edition: Lesson) -> str:
+    """Return the language that the notebook last gives to `begin`, or else that of its edition."""
+    named = [code for cell in cells if cell.is_code for code in _LANGUAGE.findall(cell.source)]
+    return named[-1] if named and named[-1] in languages() else edition.language
 
 
 def lesson_in_name(file_name: str) -> Lesson | None:

@@ -9,20 +9,33 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
+from course_lib._language import ENGLISH, speaking
 from course_lib.classroom.grading.statements import as_python
 from course_lib.classroom.lessons import Lesson, Stub
 from course_lib.exercises.registry import find
 from course_lib.exercises.syntax import statements
-from course_lib.exercises.worked import worked_code
+from course_lib.exercises.worked import translations_of_comments, worked_code
 
 FEWEST_WORDS = 5  # in a comment
 FEWEST_TOKENS = 90  # of code, in lines that are neither in the lesson nor in the hints
 
 
 def is_pasted(cells: Iterable[str], stub: Stub, lesson: Lesson) -> bool:
-    """Say whether these cells have one of the solution's comments, or all of a long solution."""
-    hints = " ".join(find(stub.exercise).hints)
-    comments, body = _evidence(worked_code(find(stub.exercise)), f"{hints} {stub.source}", lesson)
+    """Say whether these cells have one of the solution's comments, or all of a long solution.
+
+    The evidence is chosen in English, so that it is the same for the whole class. A comment then
+    counts in any language.
+    """
+    exercise, english = find(stub.exercise), lesson.in_language(ENGLISH)
+    given = next((one for one in english.stubs if one.exercise == stub.exercise), stub).source
+    with speaking(ENGLISH):
+        solution = worked_code(exercise)
+    comments, body = _evidence(solution, " ".join([*exercise.hints, given]), english)
+    forms = translations_of_comments(exercise)  # its keys are all the English lines
+    translated = {line for comment in comments for line in forms.get(comment, ())} - forms.keys()
+    comments = comments | {
+        line for line in translated if not any(line in cell.source for cell in lesson.cells)
+    }
     return any(
         comments & _comments(source) or (body and body in _bodies(as_python(source)))
         for source in cells

@@ -11,14 +11,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from course_lib._language import N_
 from course_lib.classroom.grading.names import names_in
 from course_lib.classroom.grading.statements import Dependencies, Statement, as_python, split
+from course_lib.classroom.grading.wording import bilingual, lines, sentences
 from course_lib.classroom.lessons import Cell, Lesson, Stub
 from course_lib.exercises.personal import student_id
 
 _CALLS = {"check", "ask", "hint", "solution", "assert_correct"}
 _QUOTES = str.maketrans("“”‘’「」", '""\'\'""')
-_UNCLEAR_ID = (
+_NO_STUDENT = re.compile(r'begin\((language="\w+")?\)')  # the call as it is handed out
+_OTHER_NAME = N_("Only `{name}` is graded, not what the check cell is given.")
+_NOT_CODE = N_("`{name}` is in a cell that is not code.")
+_UNDEFINED = N_("`{name}` is defined in no cell.")
+_LEFT_OUT = N_("It was run without {cell}, which is not valid Python: {fault}.")
+_SEVERAL = N_("Several cells define `{name}`. This is about {cell}.")
+_BROKEN_BEGIN = N_("The cell with begin(...) is not valid Python: {fault}.")
+_UNCLEAR_ID = N_(
     "The ID in begin(...) cannot be read, so the questions may not be the ones that you saw. "
     'Write it out, as in begin(student="s123").'
 )
@@ -88,7 +97,7 @@ class Program:
         own = [s for s in self.statements if not s.is_lessons]
         oddity = ""
         if getattr(given, "id", None) != stub.name:
-            oddity = f"Only `{stub.name}` is graded, not what the check cell is given."
+            oddity = bilingual(_OTHER_NAME, name=stub.name)
 
         if bound := [s for s in own if stub.name in s.names.binds]:
             # Below its check, a name may hold a later try or something else. So both get a chance.
@@ -105,8 +114,8 @@ class Program:
             return Plan((self._try(others[-1], stub.name, end, several=False),), oddity)
         places = [cell for cell in self.cells if _defines(cell, [stub.name])]
         if not any(cell.is_code for cell in places):
-            where = "is in a cell that is not code" if places else "is defined in no cell"
-            oddity = f"`{stub.name}` {where}. {oddity}".strip()
+            where = bilingual(_NOT_CODE if places else _UNDEFINED, name=stub.name)
+            oddity = sentences(where, oddity)
         return Plan((), oddity)
 
     def _try(self, binding: Statement, name: str, end: int, several: bool) -> Try:
@@ -132,21 +141,18 @@ class Program:
         ]
         reads = {read for s in needed for read in s.names.reads | s.names.reads_later}
         notes = [
-            f"It was run without {self._place(cell)}, which is not valid Python: "
-            f"{_fault(self.cells[cell])}."
+            bilingual(_LEFT_OUT, cell=self._place(cell), fault=_fault(self.cells[cell]))
             for cell in self.unparsable
             if _defines(self.cells[cell], reads)
         ]
         if several:
-            notes.append(
-                f"Several cells define `{name}`. This is about {self._place(binding.cell)}."
-            )
+            notes.append(bilingual(_SEVERAL, name=name, cell=self._place(binding.cell)))
         cells = tuple(sorted({s.cell for s in feeding if not s.is_lessons}))
-        return Try(tuple(steps), tuple(functions), "\n".join(notes[-3:]), cells)
+        return Try(tuple(steps), tuple(functions), lines(*notes[-3:]), cells)
 
     def _place(self, cell: int) -> str:
         first, _, _ = self.cells[cell].source.strip().partition("\n")
-        return f"the cell that begins `{first[:50].rstrip()}`"
+        return bilingual(N_("the cell that begins `{code}`"), code=first[:50].rstrip())
 
 
 def given_id(cells: tuple[Cell, ...]) -> tuple[str | None, str]:
@@ -162,8 +168,8 @@ def given_id(cells: tuple[Cell, ...]) -> tuple[str | None, str]:
         if nodes is None:
             nodes = _nodes(unicodedata.normalize("NFKC", cell.source).translate(_QUOTES))
         if nodes is None and re.search(r"^[^#\n]*\bbegin\(", cell.source, re.M):
-            student = cell.shown_id or (student if "begin()" in cell.source else ...)
-            problem = f"The cell with begin(...) is not valid Python: {_fault(cell)}. "
+            student = cell.shown_id or (student if _NO_STUDENT.search(cell.source) else ...)
+            problem = bilingual(_BROKEN_BEGIN, fault=_fault(cell))
         for node in nodes or []:
             match node:
                 case ast.Assign([ast.Name(name)], ast.Constant(value)):
@@ -177,7 +183,7 @@ def given_id(cells: tuple[Cell, ...]) -> tuple[str | None, str]:
     try:
         return None if student is None else student_id(student), ""  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        return None, problem + _UNCLEAR_ID
+        return None, sentences(problem, bilingual(_UNCLEAR_ID))
 
 
 def _student_in(call: ast.Call, constants: dict[str, object]) -> object:
@@ -204,10 +210,10 @@ def _fault(cell: Cell) -> str:
     try:
         split(cell.source)
     except SyntaxError as error:
-        return f"line {error.lineno}, {error.msg}"
+        return bilingual(N_("line {line}, {error}"), line=error.lineno, error=error.msg)
     except (ValueError, RecursionError, MemoryError) as error:
         return type(error).__name__
-    return "it is nested too deeply"
+    return bilingual(N_("it is nested too deeply"))
 
 
 def _defines(cell: Cell, names: Iterable[str]) -> bool:

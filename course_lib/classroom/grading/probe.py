@@ -20,6 +20,7 @@ import torch
 from IPython import get_ipython
 
 from course_lib import exercises, lesson
+from course_lib._language import _, set_language, translations
 from course_lib.classroom.grading.borrowing import Watch
 from course_lib.classroom.grading.plan import Step
 from course_lib.exercises.diagnosis.clues import examine
@@ -37,11 +38,13 @@ LARGEST_FILE = 100_000_000
 _set_up: dict[str, Any] = {}
 
 
-def settle(own: list[str]) -> None:
+def settle(own: list[str], language: str) -> None:
     """Keep the names that the lesson's set-up made, and shut what could flood the grader.
 
-    `own` are the files of the instructor's exercises.
+    `own` are the files of the instructor's exercises, and `language` is that of the reports.
     """
+    set_language(language)
+    translations(language)  # now, so that reading the catalogues is not an answer's time
     use_own(own)
     lesson.begin = _begin
     sys.modules["google.colab"] = colab = MagicMock()  # so drive.mount(...) does nothing
@@ -93,7 +96,7 @@ def attempt(order: str) -> None:
             peers = {name: namespace.get(name) for name in task["lessons_functions"]}
             found = _function(exercise, namespace[task["name"]], peers, watch)
     except BaseException as error:  # such as a KeyboardInterrupt that the answer raises
-        found = {"error": f"It stopped with {_name(error)}"}
+        found = {"error": _stopped_with(error)}
     report.write_text(json.dumps(found, default=np.ndarray.tolist), "utf-8")
     namespace.clear()  # its memory must not count against the next exercise
 
@@ -115,13 +118,16 @@ def _run(steps: list[Step], namespace: dict[str, Any], watch: Watch, is_value: b
             frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
             line = frames[-1].lineno if frames else getattr(error, "lineno", 1)
             text = linecache.getline(file, line or 1).strip()[:200]
-            return f"It stopped with {_name(error)}\n  in line {line} of {step.place}: {text}"
+            where = _("in line {line} of {cell}: {code}")
+            where = where.format(line=line, cell=step.place, code=text)
+            return f"{_stopped_with(error)}\n  {where}"
     return ""
 
 
-def _name(error: BaseException) -> str:
+def _stopped_with(error: BaseException) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
-    return f"{type(error).__name__}: {text[:300]}".removesuffix(": ")
+    name = f"{type(error).__name__}: {text[:300]}".removesuffix(": ")
+    return _("It stopped with {error}").format(error=name)
 
 
 def _value(answer: Any, watch: Watch) -> dict[str, Any]:
@@ -130,9 +136,9 @@ def _value(answer: Any, watch: Watch) -> dict[str, Any]:
     try:
         typed = plain(answer)
     except (ValueError, TypeError, RuntimeError) as error:
-        return {"unusable": f"The answer cannot be checked: {error}."}
+        return {"unusable": _("The answer cannot be checked: {reason}.").format(reason=error)}
     if len(json.dumps(typed)) > MOST_NUMBERS:
-        return {"unusable": "The answer is far too large."}
+        return {"unusable": _("The answer is far too large.")}
     values = []
     with suppress(ValueError):  # it mixes numbers and words
         values.append(as_array(typed))
@@ -143,7 +149,8 @@ def _function(
     exercise: CodeExercise, answer: Any, peers: dict[str, Any], watch: Watch
 ) -> dict[str, Any]:
     if not callable(answer):
-        return {"unusable": f"The answer should be a function, not a {type(answer).__name__}."}
+        message = _("The answer should be a function, not a {type}.")
+        return {"unusable": message.format(type=type(answer).__name__)}
     cases = cases_of(exercise)
 
     def results(tried: Iterable[list[Outcome]]) -> list[list[dict[str, Any]]]:
@@ -158,4 +165,5 @@ def _function(
         "peers": {name: results(trials(f, cases)) for name, f in peers.items() if callable(f)},
     }
     clues = vars(examine(answer, gather(exercise, tried))).items()
-    return report | {"clues": {kind: [(c.name, c.advice) for c in some] for kind, some in clues}}
+    found = {kind: [(c.name, c.advice, *c.words()) for c in some] for kind, some in clues}
+    return report | {"clues": found}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from course_lib._language import N_
 from course_lib.classroom.grading.files import MOST_FILES, ZIP_ERRORS, File, in_folder, in_zip
 from course_lib.classroom.grading.notebook import (
     MOST_BYTES,
@@ -19,13 +20,16 @@ from course_lib.classroom.grading.notebook import (
     lesson_of,
     read_cells,
 )
+from course_lib.classroom.grading.wording import bilingual
 from course_lib.classroom.lessons import Cell, Lesson
 from course_lib.classroom.platforms import PLATFORMS, manaba
 from course_lib.classroom.platforms.base import Origin, Platform
 from course_lib.classroom.sheets import Sheet, parse_sheet
 
 _MOST_IN_A_ZIP, _MOST_MODULES, _MOST_UNPACKED = 100, 20, 100 * MOST_BYTES
-_DAMAGED = "the zip file is damaged or locked. Unpack it."
+_DAMAGED = bilingual(N_("the zip file is damaged or locked. Unpack it."))
+_TOO_MUCH = bilingual(N_("it holds too much to read. Unpack it."))
+_NO_LESSON = bilingual(N_("it is no lesson of this course. Submit the lesson's own notebook."))
 
 
 @dataclass(frozen=True)
@@ -155,7 +159,7 @@ def _unpacked(file: File) -> list[File]:
     """Return the notebooks and .py files in a student's zip file. Any other file is itself."""
     if not file.parts[-1].lower().endswith(".zip") or file.problem:
         return [file]
-    too_much = [replace(file, problem="it holds too much to read. Unpack it.")]
+    too_much = [replace(file, problem=_TOO_MUCH)]
     if file.size > MOST_BYTES:
         return too_much
     try:
@@ -186,8 +190,8 @@ def _submission(file: File) -> Submission | None:
             cells = read_cells(stream, file.size)
     except (Unreadable, *ZIP_ERRORS) as error:
         why = f"{error.strerror}." if isinstance(error, OSError) else _DAMAGED
-        why = str(error) if isinstance(error, Unreadable) else why
+        why = error.args[0] if isinstance(error, Unreadable) else why
         return Submission(label, lesson_in_name(name), problem=why) if is_meant else None
     lesson = lesson_of(cells, label)
-    problem = "" if lesson else "it is no lesson of this course. Submit the lesson's own notebook."
+    problem = "" if lesson else _NO_LESSON
     return Submission(label, lesson or lesson_in_name(label), cells, problem, file.saved)

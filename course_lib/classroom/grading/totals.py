@@ -8,7 +8,7 @@ from datetime import datetime
 from course_lib.classroom.class_file import ClassFile
 from course_lib.classroom.grading.entries import Entry
 from course_lib.classroom.grading.identity import id_column
-from course_lib.classroom.grading.marking import FLAGGED, REVIEW, Mark
+from course_lib.classroom.grading.marking import FLAGGED, Mark
 from course_lib.classroom.grading.students import Student
 from course_lib.classroom.grading.submissions import Download
 from course_lib.classroom.lessons import Cell
@@ -79,7 +79,7 @@ def _flags(marks: Sequence[Mark]) -> Iterator[str]:
     flagged = defaultdict(list)
     for mark in marks:
         if mark.status == FLAGGED and mark.changed is None:
-            flagged[mark.message.removesuffix(REVIEW).strip()].append(mark.exercise)
+            flagged[mark.reason].append(mark.exercise)
     yield from (f"Flagged: {', '.join(names)}. {why}" for why, names in flagged.items())
 
 
@@ -88,7 +88,7 @@ def _notes(entry: Entry) -> Iterator[str]:
     unusual = Counter(one.status for one in marks if one.status not in {*ORDINARY, FLAGGED})
     lesson = f"Lesson {entry.lesson.number}" if entry.lesson else "No lesson"
     if entry.submission is None:
-        yield f"{lesson}: {marks[0].status}. {marks[0].message}"
+        yield f"{lesson}: {marks[0].status}. {marks[0].reason}"
     elif unusual:
         yield f"{lesson}: {', '.join(f'{count} {status}' for status, count in unusual.items())}."
     yield from (
