@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sphinx.cmd.build import build_main
 
-from book.contents import gather
+from book.contents import folder_of, gather, languages_of
+from course_lib._language import speaking
 
 HERE = Path(__file__).resolve().parent
 SITE = Path("build/book")
@@ -18,13 +19,18 @@ SITE = Path("build/book")
 def build(root: Path, site: Path, colab: str = "") -> int:
     """Replace `site` with the book of the checkout `root`, unless the build fails."""
     with tempfile.TemporaryDirectory(prefix="book-") as scratch:
-        pages, html, doctrees = (Path(scratch, name) for name in ("pages", "html", "doctrees"))
-        gather(root, pages)
-        folders = ["--conf-dir", HERE, "--doctree-dir", doctrees, pages, html]
-        options = ["--quiet", "--fail-on-warning", "--define", f"colab_folder={colab}"]
-        if status := build_main([*options, *map(str, folders)]):
-            print("The book was not built. Fix what is named above.", file=sys.stderr)
-            return status
+        html = Path(scratch, "html")
+        options = ["--quiet", "--fail-on-warning", "--conf-dir", HERE]
+        options += ["--define", f"colab_folder={colab}", "--define", f"checkout={root}"]
+        for code in languages_of(root):
+            pages, doctrees = Path(scratch, code), Path(scratch, "doctrees", code)
+            folders = ["--doctree-dir", doctrees, pages, html / folder_of(code)]
+            with speaking(code):
+                gather(root, pages)
+                status = build_main(list(map(str, [*options, *folders])))
+            if status:
+                print("The book was not built. Fix what is named above.", file=sys.stderr)
+                return status
         if site.exists():
             shutil.rmtree(site)  # or a page that was removed would live on
         shutil.copytree(html, site)

@@ -1,8 +1,10 @@
 """Sphinx's settings. `python -m book` gathers the pages and then runs Sphinx with these."""
 
+from course_lib import _language
+from course_lib._language import _
 from course_lib.classroom.web import figures, maths
 
-project = html_title = "How Transformers know word order"
+project = html_title = _("How Transformers know word order")
 extensions = [
     "myst_nb",
     "book.playground",
@@ -13,6 +15,7 @@ extensions = [
     "book.colab",
     "book.docstrings",
     "book.figures",
+    "book.languages",
     "book.maths",
     "book.search",
 ]
@@ -22,6 +25,7 @@ myst_enable_extensions = ["dollarmath", "strikethrough"]
 myst_dmath_double_inline = True
 myst_dmath_allow_labels = False
 myst_heading_anchors = 4
+myst_url_schemes = ["http", "https", "mailto", "book"]  # the last is links.TOP
 smartquotes = False
 highlight_language = "text"
 suppress_warnings = ["myst.strikethrough"]  # says only that it needs HTML
@@ -29,7 +33,7 @@ suppress_warnings = ["myst.strikethrough"]  # says only that it needs HTML
 nb_execution_mode = "off"
 nb_merge_streams = True
 nb_render_text_lexer = "text"
-nb_render_image_options = {"alt": "The figure that the code above draws"}
+nb_render_image_options = {"alt": _("The figure that the code above draws")}
 
 add_module_names = False
 autodoc_member_order = "bysource"
@@ -45,6 +49,7 @@ python_use_unqualified_type_names = True
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
+html_context = {"language": _language.language()}  # languages.py gives Sphinx its messages
 html_math_renderer = "mathml"
 templates_path = ["templates"]
 html_static_path = ["static", str(maths.STYLE), str(figures.STYLE)]

@@ -1,18 +1,44 @@
 """Find the pages of the book, sort them into parts, and write them where Sphinx will read them."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import nbformat
 
 from book import lessons, playground, reference
-from book.links import Links
+from book.links import TOP, Links
+from course_lib._language import ENGLISH, N_, _, language, languages
 
 FOR_INSTRUCTORS = ("docs/teaching.md", "docs/grading.md")
 PLAYGROUND = "docs/playground.md"
-NOTE = Path(__file__).with_name("note.md")
+API = N_("API reference")
+NOTE_TITLE = N_("Reading this book")
+NOTE = N_(
+    "The lessons are shown with the outputs that were saved in them. The sliders work here, but no "
+    "lesson's code runs. Hints and a worked solution are folded under each exercise. To have your "
+    "own answers checked, open the lessons in JupyterLab."
+)
 
 
-def parts(root: Path) -> dict[str, list[str]]:
+def languages_of(root: Path) -> list[str]:
+    """Return the languages that have a README, and so a book. English is the first."""
+    return [code for code in languages() if (root / readme_of(code)).exists()]
+
+
+def readme_of(code: str) -> str:
+    return "README.md" if code == ENGLISH else f"README.{code}.md"
+
+
+def folder_of(code: str) -> str:
+    """Return a language's folder, with its slash: in notebooks/, in the site and on Colab."""
+    return "" if code == ENGLISH else f"{code}/"
+
+
+def address_of(code: str, page: str) -> str:
+    """Return where a language's page is, from the top of the site."""
+    return folder_of(code) + str(PurePosixPath(page).with_suffix(".html"))
+
+
+def parts(root: Path, code: str) -> dict[str, list[str]]:
     """Return the paths of each part's pages. The docs keep the order of the README's links."""
 
     def found(*patterns: str) -> list[str]:
@@ -22,43 +48,69 @@ def parts(root: Path) -> dict[str, list[str]]:
     def last_mention(path: str) -> float:
         return place if (place := readme.rfind(f"({path})")) >= 0 else float("inf")
 
+    translated = {
+        N_("Lessons"): found(f"notebooks/{folder_of(code)}[0-9][0-9]_*.ipynb"),
+        N_("Words and symbols"): found(f"notebooks/{folder_of(code)}*.md"),
+    }
+    if code != ENGLISH:
+        return translated
     readme = (root / "README.md").read_text("utf-8")
     manual = [path for path in found("docs/*.md", "data/README.md") if path not in FOR_INSTRUCTORS]
-    return {
-        "Lessons": found("notebooks/[0-9][0-9]_*.ipynb"),
-        "Words and symbols": found("notebooks/*.md"),
-        "For instructors": found(*FOR_INSTRUCTORS),
-        "Manual": [*sorted(manual, key=last_mention), *found("CONTRIBUTING.md")],
+    return translated | {
+        N_("For instructors"): found(*FOR_INSTRUCTORS),
+        N_("Manual"): [*sorted(manual, key=last_mention), *found("CONTRIBUTING.md")],
     }
 
 
+def pages(root: Path, code: str) -> dict[str, str]:
+    """Return, for each page's path in the checkout, its path in the book of its language."""
+    paths = (path for part in parts(root, code).values() for path in part)
+    places = {path: path.replace(f"notebooks/{folder_of(code)}", "notebooks/") for path in paths}
+    return places | {readme_of(code): "index.md"}
+
+
 def gather(root: Path, folder: Path) -> None:
-    """Write every page in `folder`, at its path in the checkout. The README is the front page."""
-    contents = parts(root)
-    paths = [path for part in contents.values() for path in part]
-    links = Links(root, folder, {path: path for path in paths} | {"README.md": "index.md"})
-    for path in paths:
+    """Write every page of the current language in `folder`. The README is the front page."""
+    code = language()
+    addresses = {
+        path: address_of(other, page)
+        for other in languages_of(root)
+        for path, page in pages(root, other).items()
+    }
+    links = Links(root, folder, pages(root, code), addresses)
+    for path, page in links.pages.items():
         text = (root / path).read_text("utf-8")
         if path.endswith(".ipynb"):
             text = nbformat.writes(lessons.for_reading(nbformat.reads(text, as_version=4)))
         else:
             text = links.follow(text, path)
-        links.write(path, text)
+        if path == readme_of(code):
+            text = front_page(text, _side_bar(root, code))
+            text = playground.on_front_page(text) if PLAYGROUND in addresses else text
+        links.write(page, text)
+    if code == ENGLISH:
+        for page, text in reference.pages().items():
+            links.write(page, text)
 
-    api = reference.pages()
-    for path, text in api.items():
-        links.write(path, text)
-    readme = links.follow((root / "README.md").read_text("utf-8"), "README.md")
-    front = front_page(readme, contents | {"API reference": list(api)})
-    links.write("index.md", playground.on_front_page(front) if PLAYGROUND in paths else front)
+
+def _side_bar(root: Path, code: str) -> dict[str, list[str]]:
+    """A translation links to the first page of each part that is only in English."""
+    english = parts(root, ENGLISH) | {API: list(reference.pages())}
+    if code == ENGLISH:
+        return english
+    places = pages(root, code)
+    own = {name: [places[path] for path in paths] for name, paths in parts(root, code).items()}
+    rest = {name: paths[0] for name, paths in english.items() if paths and name not in own}
+    entries = [f"{_(name)} <{TOP}{address_of(ENGLISH, path)}>" for name, path in rest.items()]
+    return own | {N_("In English"): entries}
 
 
 def front_page(readme: str, contents: dict[str, list[str]]) -> str:
     """Return the README, with a note for the book's reader and the tables for the side bar."""
     blocks = readme.split("\n\n", maxsplit=2)  # the title, the first paragraph and the rest
-    blocks.insert(2, NOTE.read_text("utf-8"))
+    blocks.insert(2, f"```{{admonition}} {_(NOTE_TITLE)}\n{_(NOTE)}\n```")
     tables = [
-        "\n".join(["```{toctree}", f":caption: {caption}", ":hidden:", "", *paths, "```"])
+        "\n".join(["```{toctree}", f":caption: {_(caption)}", ":hidden:", "", *paths, "```"])
         for caption, paths in contents.items()
         if paths
     ]

@@ -6,20 +6,22 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.images import get_image_size
 
+from course_lib._language import _
 from course_lib.classroom.web import figures
 
 SCRIPT = "figures.js"
 WIDE = 400  # pixels. A narrower picture is legible on a phone.
 BEFORE = '<label class="picture"><span class="frame">'
-AFTER = '</span><span class="enlarge"><input type="checkbox">Enlarge</span></label>'
+AFTER = '</span><span class="enlarge"><input type="checkbox">{}</span></label>'
 
 
 def _frame_pictures(app: Sphinx, document: nodes.document, _page: str) -> None:
+    frame = BEFORE, AFTER.format(_("Enlarge"))
     for image in list(document.findall(nodes.image)):
         size = get_image_size(app.srcdir / image["uri"])
         if size and size[0] > WIDE and not isinstance(image.parent, nodes.reference):
             image["width"], image["height"] = map(str, size)  # so its place is kept while it loads
-            before, after = (nodes.raw("", text, format="html") for text in (BEFORE, AFTER))
+            before, after = (nodes.raw("", text, format="html") for text in frame)
             place = image.parent.index(image)
             image.parent[place : place + 1] = [before, image, after]
 

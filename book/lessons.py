@@ -9,9 +9,11 @@ import re
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from course_lib._language import _
 from course_lib.classroom.web import figures
 from course_lib.exercises import solution
 from course_lib.exercises.registry import find
+from course_lib.exercises.texts import translated
 from course_lib.viz.live import VEGA
 
 ASKS = re.compile(r'ask\("[\w-]+"\)')
@@ -45,9 +47,11 @@ def folded_help(exercise_id: str) -> str:
     """Return Markdown with a fold for each hint, and one for what `solution` shows."""
     with contextlib.redirect_stdout(io.StringIO()) as worked:
         solution(exercise_id)  # outside IPython, this prints its Markdown
-    hints = enumerate(find(exercise_id).hints, start=1)
-    folds = [_fold("hint", f"Hint {level}", _as_markdown(hint)) for level, hint in hints]
-    folds.append(_fold("solution", "Solution", worked.getvalue()))
+    exercise = find(exercise_id)
+    hints = (_as_markdown(translated(exercise, hint)) for hint in exercise.hints)
+    title = _("Hint {level}")
+    folds = [_fold("hint", title.format(level=n), hint) for n, hint in enumerate(hints, start=1)]
+    folds.append(_fold("solution", _("Solution"), worked.getvalue()))
     return "\n\n".join([f'<div class="help" id="help-{exercise_id}">', *folds, "</div>"])
 
 

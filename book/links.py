@@ -12,15 +12,20 @@ from pygments.lexers import find_lexer_class_for_filename
 
 CODE_OR_LINK = re.compile(r"(`+).*?\1|\]\((?P<target>[^)\s]+)(?=[)\s])", re.DOTALL)
 LONGEST_LISTING = 100_000  # bytes. A larger file is offered for download.
+TOP = "book://"  # stands for the top of the site, until languages.py knows the way there
 
 
 @dataclass(frozen=True)
 class Links:
-    """`pages` gives, for each page's path in the checkout `root`, its path in `folder`."""
+    """`pages` gives, for each page's path in the checkout `root`, its path in `folder`.
+
+    `addresses` gives its place in the site, for the pages of every language.
+    """
 
     root: Path
     folder: Path
     pages: Mapping[str, str]
+    addresses: Mapping[str, str]
 
     def write(self, path: str, text: str) -> None:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -41,8 +46,11 @@ class Links:
         outside = link.scheme or link.netloc or path.startswith(("../", "/"))
         if outside or not link.path or not source.exists():
             return target  # if it leads nowhere, Sphinx says so
+        fragment = f"#{link.fragment}" if link.fragment else ""
         if path in self.pages:
-            return f"/{quote(self.pages[path])}" + (f"#{link.fragment}" if link.fragment else "")
+            return f"/{quote(self.pages[path])}{fragment}"
+        if path in self.addresses:
+            return f"{TOP}{quote(self.addresses[path])}{fragment}"
         if listing := _listing(source):
             title = f"`{path}/`" if source.is_dir() else f"`{path}`"
             head = "---\norphan: true\nnosearch: true\n---"

@@ -15,6 +15,7 @@ from sphinx.writers.html5 import HTML5Translator
 from course_lib.classroom.web import maths
 
 logger = logging.getLogger(__name__)
+MARKS = r"[.,;:?!)。、：？）」]+"  # which no line may start with
 
 
 def as_mathml(latex: str, node: nodes.Node, *, display: bool) -> str:
@@ -54,7 +55,7 @@ def _hold_punctuation(_app: Sphinx, document: nodes.document) -> None:
     for formula in list(document.findall(nodes.math)):
         siblings, after = formula.parent, formula.parent.index(formula) + 1
         text = siblings[after] if after < len(siblings) else None
-        if isinstance(text, nodes.Text) and (marks := re.match(r"[.,;:?!)]+", text)):
+        if isinstance(text, nodes.Text) and (marks := re.match(MARKS, text)):
             held = nodes.inline("", "", formula.deepcopy(), nodes.Text(marks[0]), classes=["held"])
             siblings[after - 1 : after + 1] = [held, nodes.Text(text[marks.end() :])]
 

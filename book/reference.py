@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from functools import cache
 from types import ModuleType
 
 import course_lib
@@ -23,6 +24,7 @@ CONSTANT = """
 """
 
 
+@cache
 def pages() -> dict[str, str]:
     """Return the reStructuredText of each page, by its path."""
     return {f"api/{module.__name__}.rst": _page(module) for module in modules()}

@@ -31,6 +31,10 @@ jobs:
           course-lib export --colab build/colab
           --source "git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY@$GITHUB_SHA"
           --address "https://colab.research.google.com/github/$GITHUB_REPOSITORY/blob/colab"
+      - run: >-
+          course-lib export --colab build/colab/ja --language ja
+          --source "git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY@$GITHUB_SHA"
+          --address "https://colab.research.google.com/github/$GITHUB_REPOSITORY/blob/colab/ja"
       - run: python -m book --colab "$GITHUB_REPOSITORY/blob/colab"
       - uses: actions/upload-artifact@v4
         with:

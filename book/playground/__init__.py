@@ -15,6 +15,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from book.playground import export
+from course_lib._language import _
 from course_lib.experiments import SCHEME_NAMES
 from course_lib.viz import COLORS, LABELS
 
@@ -69,7 +70,7 @@ def _fill_page(app: Sphinx, _name: str, _template: str, page: dict[str, Any], _t
     # Black cannot be seen in the dark theme, so it stands for the colour of the text.
     ink = {"#000000": "var(--color-foreground-primary)"}
     facts = {
-        "schemes": [(s, LABELS[s], ink.get(COLORS[s], COLORS[s])) for s in SCHEME_NAMES],
+        "schemes": [(s, _(LABELS[s]), ink.get(COLORS[s], COLORS[s])) for s in SCHEME_NAMES],
         "length": export.LENGTH,
         "trained": export.TRAINED_LENGTH,
         "longest": LONGEST_PROMPT,

@@ -21,7 +21,14 @@ from tools.translation.lessons import originals, translated_lesson, translated_p
 
 PARTS = {
     "audit": ["course_lib/audit/**/*.py"],
-    "book": ["book/**/*.py", "book/**/*.html"],
+    "book": [  # before classroom, which therefore lists none of the slides' messages
+        "book/**/*.py",
+        "book/**/*.html",
+        "course_lib/classroom/slides/*.py",
+        "course_lib/classroom/slides/*.html",
+        "course_lib/classroom/web/*.py",
+        "course_lib/classroom/web/*.html",
+    ],
     "checking": ["course_lib/exercises/*.py", "course_lib/exercises/diagnosis/*.py"],
     "classroom": [
         "course_lib/classroom/**/*.py",

@@ -11,13 +11,16 @@ from pathlib import Path
 import nbformat
 
 from course_lib._files import sha256, write_atomically
+from course_lib._language import ENGLISH, check_language, speaking
 from course_lib.classroom.lessons import Lesson
+from course_lib.exercises.stubs import in_language
 
 _SEAL = re.compile(rb"(.*)<!-- ([0-9a-f]{64}) -->\n", re.DOTALL)  # a deck ends with its own hash
 
 
-def export(folder: Path, lessons: Sequence[Lesson]) -> str:
+def export(folder: Path, lessons: Sequence[Lesson], language: str = ENGLISH) -> str:
     """Write a deck for each lesson, and return a report. A file that was changed is kept."""
+    check_language(language)
     try:
         from course_lib.classroom.slides.deck import as_html
     except ModuleNotFoundError as error:
@@ -33,7 +36,8 @@ def export(folder: Path, lessons: Sequence[Lesson]) -> str:
             if path.exists() and not _is_untouched(path):
                 report.append(f"Kept {path}, which is yours. For new slides, rename it.")
                 continue
-            page = as_html(nbformat.read(lesson.path, as_version=4)).encode()
+            with speaking(language):
+                page = as_html(nbformat.read(in_language(lesson.path), as_version=4)).encode()
             write_atomically(path, page + f"<!-- {sha256(page)} -->\n".encode())
         except OSError as error:
             raise ValueError(

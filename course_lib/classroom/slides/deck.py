@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader
 from nbformat import NotebookNode
 
+from course_lib._language import _, language
 from course_lib.classroom.slides.markdown import CODE_STYLE
 from course_lib.classroom.slides.outline import outline
 from course_lib.classroom.web import figures, maths
@@ -18,6 +19,8 @@ def as_html(notebook: NotebookNode) -> str:
     blocks = list(outline(notebook))
     is_live = any('<div class="live"' in block.html for block in blocks)
     return _templates.get_template("deck.html").render(
+        _=_,
+        language=language(),
         blocks=blocks,
         code_style=CODE_STYLE,
         font=base64.b64encode(maths.FONT.read_bytes()).decode(),

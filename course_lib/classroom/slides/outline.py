@@ -13,6 +13,7 @@ from markdown_it.tree import SyntaxTreeNode
 from nbformat import NotebookNode
 from PIL import Image
 
+from course_lib._language import _
 from course_lib.classroom.slides import markdown
 from course_lib.classroom.web import figures
 from course_lib.viz.live import VEGA
@@ -110,4 +111,5 @@ def _shown(cell: NotebookNode) -> Iterator[str]:
 def _picture(png: str) -> str:
     width, height = Image.open(io.BytesIO(base64.b64decode(png))).size
     source = f"data:image/png;base64,{''.join(png.split())}"
-    return f'<figure><img width="{width}" height="{height}" alt="A figure" src="{source}"></figure>'
+    alt = _("A figure")
+    return f'<figure><img width="{width}" height="{height}" alt="{alt}" src="{source}"></figure>'

@@ -15,6 +15,7 @@ from typing import Any
 import vl_convert
 from jinja2 import Environment, FileSystemLoader
 
+from course_lib._language import _
 from course_lib.viz.live import VEGA
 
 _HERE = Path(__file__).parent
@@ -48,6 +49,7 @@ def as_html(output: Mapping[str, Any]) -> str:
         pointer = f"((x() + {padding}) / zoom - {padding})"
         handler["update"] = handler["update"].replace("x()", pointer)
     return _templates.get_template("figure.html").render(
+        _=_,
         name=f"live-{hashlib.sha256(json.dumps(spec).encode()).hexdigest()[:8]}",
         spec=spec,
         png="".join(output["image/png"].split()),
