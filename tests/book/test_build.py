@@ -1,5 +1,7 @@
 """Books of a few pages: what is picked up, where links lead, and what fails the build."""
 
+import re
+
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
@@ -142,3 +144,32 @@ def test_a_fault_fails_the_build_and_leaves_the_last_book(
 def test_a_broken_link_in_the_docs_fails_the_build(book, target, capsys):
     assert book({"docs/a.md": f"# A\n\n[there]({target})\n"}) == 1
     assert "nothing" in capsys.readouterr().err
+
+
+def test_a_translation_has_its_own_words_and_links_to_the_english_manual(book, page):
+    (english,) = lesson("Words.").values()
+    (japanese,) = lesson("[まとめ](#まとめ)\n\n## 節\n\n## まとめ").values()
+    files = {
+        "README.md": "# Front\n\n[訳](README.ja.md)\n",
+        "README.ja.md": "# 表紙\n\n[部](docs/a.md#part)、[課](notebooks/ja/01_first.ipynb)\n",
+        "docs/a.md": "# A\n\n## Part\n",
+        "notebooks/01_first.ipynb": english,
+        "notebooks/ja/01_first.ipynb": japanese,
+    }
+    assert book(files, colab="owner/repository/blob/colab") == 0
+    assert page("index.html").article.p.a["href"] == "ja/index.html"
+    links = [link["href"] for link in page("ja/index.html").article.p("a")]
+    assert links == ["../docs/a.html#part", "notebooks/01_first.html"]
+
+    shown = page("ja/notebooks/01_first.html")
+    assert shown.select_one(".colab")["href"].endswith("/blob/colab/ja/01_first.ipynb")
+    target = shown.article.find("a", string="まとめ")["href"]
+    assert shown.find(id=target.removeprefix("#")).h2.get_text().startswith("まとめ")
+    side_bar = shown.select_one(".sidebar-tree")
+    assert side_bar.find("a", string="マニュアル")["href"] == "../../docs/a.html"
+    shown.select_one(".bottom-of-page").decompose()  # the theme's credit
+    labels = (tag.get(name, "") for tag in shown.body(True) for name in ("title", "aria-label"))
+    for picture in shown("svg"):
+        picture.decompose()
+    words = re.findall("[A-Za-z]+", " ".join([*labels, shown.get_text()]))
+    assert set(words) == {"Transformer", "Colab", "English"}

@@ -14,11 +14,13 @@ from bs4 import BeautifulSoup
 
 import course_lib
 from book import public
+from course_lib._language import translations
 from course_lib.exercises.registry import exercises_of
 from tests.released.surface import lesson_imports
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+JAPANESE = [lesson.parent / "ja" / lesson.name for lesson in LESSONS]
 BUILD_OFFLINE = """
 import sys
 from pathlib import Path
@@ -29,7 +31,9 @@ from book.__main__ import build
 
 sys.exit(build(Path.cwd(), Path(sys.argv[1])) or refused or 0)
 """
-each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+each_lesson = pytest.mark.parametrize(
+    "lesson", LESSONS + JAPANESE, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +56,8 @@ def anchors(path):
 
 
 def article(site, source):
-    return parsed(site / source.relative_to(ROOT).with_suffix(".html")).article
+    page = source.relative_to(ROOT).with_suffix(".html").as_posix()
+    return parsed(site / page.replace("notebooks/ja/", "ja/notebooks/")).article
 
 
 def cells(lesson, kind):
@@ -90,7 +95,7 @@ def test_only_a_page_with_a_live_figure_loads_vega(site):
     pages = list(site.rglob("*.html"))
     loading = [path for path in pages if parsed(path).select("script[src*='figures.js']")]
     assert loading == [path for path in pages if parsed(path).select(".live")]
-    assert 0 < len(loading) <= len(LESSONS)
+    assert 0 < len(loading) <= len(LESSONS + JAPANESE)
 
 
 def test_a_local_build_has_no_link_to_colab(site):
@@ -102,10 +107,11 @@ def test_a_local_build_has_no_link_to_colab(site):
 @each_lesson
 def test_every_exercise_has_its_hints_and_its_solution_folded(site, lesson):
     page = article(site, lesson)
+    messages = translations("ja" if lesson in JAPANESE else "en")
     for name, exercise in exercises_of(lesson.name[:2]).items():
         folds = page.find(id=f"help-{name}")
         hints = [squeezed(hint.get_text()) for hint in folds.select("details.hint > p")]
-        assert hints == list(map(squeezed, exercise.hints))
+        assert hints == [squeezed(messages.gettext(hint)) for hint in exercise.hints]
         stub = next(cell for cell in cells(lesson, "code") if cell.id == f"exercise-{name}")
         assert (
             re.match(r"def \w+|\w+ =", stub.source)[0] in folds.select_one(".solution").get_text()
@@ -170,3 +176,43 @@ def test_a_docstring_reads_as_it_was_written(site):
 
 def test_the_font_comes_with_its_licence(site):
     assert "SIL Open Font License" in (site / "_static/STIXTwoMath.LICENSE.txt").read_text("utf-8")
+
+
+def test_no_japanese_page_shows_an_asterisk_of_markdown(site):
+    """Bold beside Japanese punctuation can fail. A * with a space on each side multiplies."""
+    pages = list((site / "ja").rglob("*.html"))
+    stray = [
+        (page.name, text)
+        for page in pages
+        for text in parsed(page).article.find_all(string=re.compile(r"\*"))
+        if not text.find_parent(["pre", "code", "math", "script", "style"])
+        and not text.find_parent(class_="hint")  # plain text, compared in full above
+        and re.search(r"\S\*|\*\S", text)
+    ]
+    assert len(pages) > len(JAPANESE)
+    assert stray == []
+
+
+def test_the_switch_leads_to_the_same_page_or_else_to_the_front(site):
+    for page in site.rglob("*.html"):
+        name = page.relative_to(site).as_posix()
+        if name.startswith("ja/"):
+            wanted = "ja", "English", name.removeprefix("ja/")
+        else:
+            wanted = "en", "日本語", f"ja/{name if (site / 'ja' / name).exists() else 'index.html'}"
+        (switch,) = parsed(page).select("a.language")
+        target = (page.parent / switch["href"]).resolve().relative_to(site.resolve())
+        assert (parsed(page).html["lang"], switch.get_text(), target.as_posix()) == wanted
+
+
+def test_the_japanese_book_has_no_copy_of_what_it_can_share(site):
+    folders = {path.name for path in (site / "ja").iterdir() if any(path.glob("*"))}
+    assert folders == {"notebooks", "_images"}
+
+
+def test_the_japanese_readme_lists_every_lesson_by_its_title(site):
+    links = parsed(site / "ja/index.html").article.select("td:nth-child(2) a[href$='html']")
+    listed = {link["href"]: link.get_text() for link in links}
+    for lesson in JAPANESE:
+        title = cells(lesson, "markdown")[0].source.partition("\n")[0].partition(" · ")[2]
+        assert listed[f"notebooks/{lesson.stem}.html"] == title

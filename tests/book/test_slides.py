@@ -93,3 +93,14 @@ def test_without_the_extra_the_error_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mdit_py_plugins.dollarmath", None)
     with pytest.raises(ValueError, match=r'pip install "\.\[book\]"'):
         export(tmp_path, choose_lessons(["00"]))
+
+
+def test_a_japanese_deck_is_the_japanese_lesson_with_japanese_buttons(tmp_path):
+    export(tmp_path, choose_lessons(["00"]), language="ja")
+    deck = BeautifulSoup((tmp_path / "00_start_here.html").read_text("utf-8"), "html.parser")
+    titles = {block["data-title"] for block in deck.select(".block")}
+    assert (deck.html["lang"], deck.title.get_text()) == ("ja", "00 · はじめに")
+    assert "まとめ" in titles
+    assert deck.find(id="screen").get_text() == "全画面"
+    with pytest.raises(ValueError, match="no language 'jp'"):
+        export(tmp_path, choose_lessons(["00"]), language="jp")

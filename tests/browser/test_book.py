@@ -62,8 +62,8 @@ def test_no_formula_is_cut_off(page, visit):
         .filter(box => box.scrollWidth > box.clientWidth)
         .map(box => [box.dataset.latex, box.scrollWidth, box.clientWidth])"""
     found, seen = [], 0
-    for path in sorted(SITE.glob("notebooks/*.html")):
-        visit(f"notebooks/{path.name}")
+    for path in sorted(SITE.glob("**/notebooks/*.html")):
+        visit(path.relative_to(SITE).as_posix())
         unfold(page)
         found += page.locator("article .formula").evaluate_all(cut_off)
         seen += page.locator(".formula.display").count()

@@ -51,8 +51,8 @@ def present(page, decks):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("request", lambda it: it.url.startswith(("data:", *opened)) or faults.append(it.url))
 
-    def present(number, screen=SCREENS[0]):
-        path = next(decks.glob(f"{number}_*.html"))
+    def present(number, screen=SCREENS[0], folder=decks):
+        path = next(folder.glob(f"{number}_*.html"))
         opened.append(path.as_uri())
         page.set_viewport_size(screen)
         page.goto(path.as_uri())
@@ -127,3 +127,14 @@ def test_a_magnified_figure_follows_the_pointer_and_keeps_its_keys(
     page.keyboard.press("PageDown")
     page.keyboard.press("ArrowRight")
     expect(page).to_have_url(re.compile(f"#{number + 2}$"))
+
+
+@pytest.mark.parametrize("number", ["03", "07"])
+def test_a_japanese_deck_fits(page, present, screenshot, tmp_path, number):
+    export(tmp_path, [all_lessons()[number]], language="ja")
+    path = present(number, folder=tmp_path)
+    screenshot(f"slides-japanese-{number}")
+    assert page.evaluate(FAULTS) == []
+    assert page.evaluate(WORDS) == page.evaluate(WORDS, path.read_text("utf-8"))
+    predictions = page.locator(".block:has(blockquote strong:text-is('予想'))")
+    assert predictions.count() == predictions.and_(page.locator(":last-child")).count() > 0
