@@ -167,9 +167,8 @@ def test_a_translation_has_its_own_words_and_links_to_the_english_manual(book, p
     assert shown.find(id=target.removeprefix("#")).h2.get_text().startswith("まとめ")
     side_bar = shown.select_one(".sidebar-tree")
     assert side_bar.find("a", string="マニュアル")["href"] == "../../docs/a.html"
-    shown.select_one(".bottom-of-page").decompose()  # the theme's credit
+    for unread in shown.select("svg, .bottom-of-page"):  # icons, and the theme's credit
+        unread.decompose()
     labels = (tag.get(name, "") for tag in shown.body(True) for name in ("title", "aria-label"))
-    for picture in shown("svg"):
-        picture.decompose()
     words = re.findall("[A-Za-z]+", " ".join([*labels, shown.get_text()]))
     assert set(words) == {"Transformer", "Colab", "English"}
