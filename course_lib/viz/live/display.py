@@ -13,7 +13,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib_fontja
-import psutil
+import psutil  # type: ignore[import-untyped]
 import vl_convert
 from IPython.display import display
 
@@ -48,7 +48,7 @@ def explore(draw: Draw, **choices: Choices) -> None:
     every setting, of which there may be 2,000. Where scripts cannot run, a static picture shows.
     """
     spec = chart(draw, **choices)
-    output = {VEGA: spec, "text/plain": f"<Figure: {spec['description']}>"}
+    output: dict[str, Any] = {VEGA: spec, "text/plain": f"<Figure: {spec['description']}>"}
     if not _addresses_are_limited():
         _find_fonts()
         output["image/png"] = vl_convert.vega_to_png(spec)
