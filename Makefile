@@ -11,8 +11,8 @@ QUICK = course_lib tests/schemes tests/attention tests/models tests/released tes
 PY = .venv/bin/python
 # Small models leave a second thread mostly idle, so files run side by side on one thread each.
 PYTEST = OMP_NUM_THREADS=1 $(PY) -m pytest -n $(JOBS) --dist loadfile
-lesson = $(or $(wildcard notebooks/$(1)_*.ipynb),$(error There is no lesson $(1). Give two digits, as in LESSONS="01 03"))
-NOTEBOOKS = $(if $(LESSONS),$(foreach n,$(LESSONS),$(call lesson,$(n))),$(sort $(wildcard notebooks/[0-9][0-9]_*.ipynb)))
+lesson = $(or $(wildcard notebooks/$(1)_*.ipynb notebooks/*/$(1)_*.ipynb),$(error There is no lesson $(1). Give two digits, as in LESSONS="01 03"))
+NOTEBOOKS = $(if $(LESSONS),$(foreach n,$(LESSONS),$(call lesson,$(n))),$(sort $(wildcard notebooks/[0-9][0-9]_*.ipynb notebooks/*/[0-9][0-9]_*.ipynb)))
 
 .PHONY: help lab test quick lint unit book nbval browser bench gpu lessons mutants venv learner-venv
 .NOTPARALLEL:

@@ -56,7 +56,11 @@ def without_words(source):
 def test_the_cells_and_their_code_are_the_same(language, path):
     english, translated = both(path, language)
     for ours, theirs in zip(english.cells, translated.cells, strict=True):
-        assert (ours.id, ours.cell_type, ours.metadata) == (theirs.id, theirs.cell_type, theirs.metadata)
+        assert (ours.id, ours.cell_type, ours.metadata) == (
+            theirs.id,
+            theirs.cell_type,
+            theirs.metadata,
+        )
         if ours.cell_type == "code":
             assert without_words(ours.source) == without_words(theirs.source)
 
@@ -67,7 +71,9 @@ def test_the_code_prints_the_same_decimals(language, path):
     """So a translated string that the code reads, and does not only show, is noticed."""
 
     def decimals(cell):
-        texts = (out.get("text") or out.get("data", {}).get("text/plain", "") for out in cell.outputs)
+        texts = (
+            out.get("text") or out.get("data", {}).get("text/plain", "") for out in cell.outputs
+        )
         return sorted(re.findall(r"\d+\.\d+", " ".join(texts)))
 
     for ours, theirs in zip(*(notebook.cells for notebook in both(path, language)), strict=True):
@@ -100,14 +106,23 @@ def test_a_missing_a_changed_and_a_removed_message_are_each_noticed():
     catalogue.add("changed", "変更", flags=["fuzzy"])
     catalogue.add("kept", "維持")
     catalogue.add("removed", "削除")
-    assert [message for message, _ in rules.faults(template, catalogue)] == ["new", "changed", "removed"]
+    assert [message for message, _ in rules.faults(template, catalogue)] == [
+        "new",
+        "changed",
+        "removed",
+    ]
 
 
 def test_only_comments_and_displayed_strings_change():
-    source = 'draw(f"é {x[\'loss\']:.1f} of {n}", layout="half", title="loss")  # note\nload("rope")'
+    source = (
+        'draw(f"é {x[\'loss\']:.1f} of {n}", layout="half", title="loss")  # note\nload("rope")'
+    )
     words = {"loss": "損失", "note": "注", "é {0} of {1}": "{1}の{0}", "half": "半", "rope": "縄"}
     translated = translate_code(source, lambda message, _: words[message])
-    assert translated == "draw(f\"{n}の{x['損失']:.1f}\", layout=\"half\", title='損失')  # 注\nload(\"rope\")"
+    assert (
+        translated
+        == 'draw(f"{n}の{x[\'損失\']:.1f}", layout="half", title=\'損失\')  # 注\nload("rope")'
+    )
 
 
 def test_prose_keeps_its_structure_and_its_line_breaks_make_no_difference():
