@@ -51,6 +51,15 @@ def point(target, across, down=0.5):
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
+def pointed_at(page, event):
+    """Return the figure that listens for the event, and the panel in which it does."""
+    figure = next(f for f in ready(page).all() if event in f.locator("script").text_content())
+    name = re.search(rf"@(panel\d):{event}", figure.locator("script").text_content())[1]
+    panel = figure.locator(f".{name} > g > .background")
+    centre(panel)
+    return figure, panel
+
+
 @on_each_device
 def test_every_figure_fits_the_place_kept_for_it_and_obeys_the_keyboard(page, visit):
     page.add_init_script(BEFORE_VEGA)
@@ -95,10 +104,7 @@ def test_a_finger_moves_the_slider_and_the_figure_follows(page, visit, screensho
 @on_a_phone
 def test_a_finger_drags_the_figure_sideways_and_scrolls_the_page_downwards(page, visit):
     visit("notebooks/07_*.html")
-    figure = next(f for f in ready(page).all() if "mousedown" in f.locator("script").text_content())
-    name = re.search(r"@(panel\d):mousedown", figure.locator("script").text_content())[1]
-    panel = figure.locator(f".{name} > g > .background")
-    centre(panel)
+    figure, panel = pointed_at(page, "mousedown")
     first, top = drawing(figure), page.evaluate("scrollY")
     values = [slider.input_value() for slider in figure.get_by_role("slider").all()]
     swipe(page, point(panel, 0.3), point(panel, 0.8))
@@ -107,6 +113,34 @@ def test_a_finger_drags_the_figure_sideways_and_scrolls_the_page_downwards(page,
     assert page.evaluate("scrollY") == top
     swipe(page, point(panel, 0.5, 0.9), point(panel, 0.5, 0.1))
     page.wait_for_function("top => scrollY > top", arg=top)
+
+
+def test_the_mouse_drags_a_query_and_a_key_together_and_their_score_stays(page, visit):
+    visit("notebooks/07_*.html")
+    figure, panel = pointed_at(page, "mousedown")
+
+    def caption():
+        text = " ".join(figure.locator("svg text").all_text_contents())
+        return re.search(r"i = (\d+), j = (\d+): dot product (\S+)", text).groups()
+
+    i, j, score = first = caption()
+    page.mouse.move(*point(panel, 0.7))
+    assert caption() == first  # no button is down
+    page.mouse.down()
+    for position in (5, 9, 14):
+        page.mouse.move(*point(panel, (position + 1) / 20), steps=3)  # x runs from -1 to 19
+        assert caption() == (str(position), str(position + int(j) - int(i)), score)
+
+
+def test_the_mouse_over_a_token_shows_its_attention(page, visit):
+    visit("notebooks/08_*.html")
+    figure, panel = pointed_at(page, "mousemove")
+    sentence = "We the people of the Union"
+    for query in (0, 7, 21):
+        page.mouse.move(*point(panel, (query + 0.5) / len(sentence)))
+        title = f"“{sentence[query]}” at position {query} "
+        expect(figure.locator(".chart")).to_have_accessible_name(re.compile(title))
+        expect(figure.get_by_role("slider")).to_have_value(str(query))
 
 
 def test_a_figure_is_laid_out_again_when_the_window_narrows(page, visit, screenshot):
