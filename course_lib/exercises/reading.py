@@ -58,8 +58,14 @@ def ways_to_say(question: Question, word: str) -> tuple[str, ...]:
 
 
 def _key(word: str) -> str:
-    """Return a word without its case, width, spaces and punctuation."""
-    text = unicodedata.normalize("NFKC", word).casefold()
+    """Return a word without its case, width, spaces and punctuation.
+
+    The long-vowel mark goes too: a Japanese keyboard types it for a hyphen.
+
+    >>> _key("トークンー位置") == _key("トークン-位置")
+    True
+    """
+    text = unicodedata.normalize("NFKC", word).casefold().replace("ー", "")
     return "".join(filter(str.isalnum, text)) if any(map(str.isalpha, text)) else text.strip()
 
 

@@ -4,7 +4,7 @@ from course_lib._moved import keep_old_paths
 from course_lib.viz.charts import bars, heatmap, lines, name_of, panels
 from course_lib.viz.sliders import explore
 from course_lib.viz.style import COLORS, LABELS, PALETTE, use_style
-from course_lib.viz.text import writing
+from course_lib.viz.text import table, writing
 
 __all__ = [
     "COLORS",
@@ -16,6 +16,7 @@ __all__ = [
     "lines",
     "name_of",
     "panels",
+    "table",
     "use_style",
     "writing",
 ]

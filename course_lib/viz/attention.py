@@ -44,7 +44,7 @@ def where_position_enters(*schemes: str, title: str) -> None:
         arrow(ax, (2 * left + 0.7, 0), (2 * right - (0.85 if right == 6 else 0.7), 0))
     for start, end, text in ((-0.7, 2.7, _("once")), (3.3, 12.85, _("in every attention layer"))):
         ax.plot((start, start, end, end), (-0.6, -0.75, -0.75, -0.6), color=INK, lw=0.8)
-        label(ax, ((start + end) / 2, -1.05), text, size=9, style="italic")
+        label(ax, ((start + end) / 2, -1.05), text, size=9)
     for place, names in by_place.items():
         arrow(ax, (2 * place + 1, 0.95), (2 * place + 1, 0.08), lw=1.8)
         for row, name in enumerate(names):

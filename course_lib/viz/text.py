@@ -1,6 +1,6 @@
-"""What models write, printed beside their loss."""
+"""Printed results: what models write, and tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wcwidth import wcswidth
@@ -52,3 +52,33 @@ def writing(
             rows.append(f"{f'{first}-{first + len(line) - 1}':>9}  {line:{LINE}}{mean}".rstrip())
         blocks.append("\n".join(rows))
     print("\n\n".join(blocks))
+
+
+def table(rows: Sequence[Sequence[str]], align: str = "") -> None:
+    """Print rows of text in columns that line up in any language.
+
+    Args:
+        rows: all of one length.
+        align: "<" or ">" for each column. By default, only the first is aligned to the left.
+
+    >>> table([["scheme", "loss"], ["T5", "12.5"], ["RoPE", "3.0"]])
+    scheme   loss
+    T5       12.5
+    RoPE      3.0
+    """
+    columns = list(zip(*rows, strict=True))
+    sides = align or "<".ljust(len(columns), ">")
+    padded = [_padded(column, side) for column, side in zip(columns, sides, strict=True)]
+    for row in zip(*padded, strict=True):
+        print("   ".join(row).rstrip())
+
+
+def _padded(cells: Sequence[str], side: str) -> list[str]:
+    """Pad wide and narrow characters apart, since their ratio of widths depends on the font."""
+    wide = [sum(wcswidth(letter) == 2 for letter in cell) for cell in cells]
+    narrow = [len(cell) - count for cell, count in zip(cells, wide, strict=True)]
+    pads = [
+        "\N{IDEOGRAPHIC SPACE}" * (max(wide) - w) + " " * (max(narrow) - n)
+        for w, n in zip(wide, narrow, strict=True)
+    ]
+    return [c + pad if side == "<" else pad + c for c, pad in zip(cells, pads, strict=True)]

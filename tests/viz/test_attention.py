@@ -32,3 +32,11 @@ def test_each_line_of_text_has_the_mean_loss_of_its_own_positions(capsys):
     assert first.split() == ["0-63", "a" * 64, "31.50"]
     assert "past the trained length" in rule
     assert second.split() == ["64-65", "b·", "64.50"]
+
+
+def test_a_table_lines_up_whatever_the_width_of_a_japanese_character(capsys):
+    viz.table([["正弦波", "損失", "a"], ["T5", "12.5", "b"]], "<><")
+    assert capsys.readouterr().out.splitlines() == [
+        "正弦波  " + "   " + "    損失" + "   a",
+        "T5\u3000\u3000\u3000" + "   " + "\u3000\u300012.5" + "   b",
+    ]

@@ -80,9 +80,7 @@ _ERRORS = [
         r"shapes cannot be multiplied|matmul: Input operand|size mismatch, got|not aligned"
         r"|inconsistent tensor size",
         N_("a matrix product whose sizes do not fit"),
-        N_(
-            "In a @ b, the last size of a must be the first size of b. Check the order, and any .T."
-        ),
+        N_("In a @ b, a must have as many columns as b has rows. Check the order, and any .T."),
     ),
     (
         r"must match except|same number of dimensions|each tensor to be equal size"

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from course_lib._language import _
 from course_lib.exercises.lessons._inputs import numbers
 from course_lib.exercises.model import CodeExercise, Mistake
 
@@ -121,15 +122,17 @@ class _Adder:
         self.allowance -= tokens.shape[1]
         if self.allowance < 0:
             raise RuntimeError(
-                "the model was given tokens that it has already read. Keep one cache for the whole "
-                "loop, and after the first call give the model only the newest token."
+                _(
+                    "the model was given tokens that it has already read. Keep one cache for the "
+                    "whole loop, and after the first call give the model only the newest token."
+                )
             )
         sums = cache.get("sum", 0) + torch.as_tensor(tokens).cumsum(dim=1)
         cache["sum"] = sums[:, -1:]
         return torch.nn.functional.one_hot(sums % 10, 10).float()
 
     def __repr__(self) -> str:
-        return "<a model that predicts the last digit of the sum of all that it has read>"
+        return _("<a model that predicts the last digit of the sum of all that it has read>")
 
 
 class _Likeliest:

@@ -18,7 +18,8 @@ import vl_convert
 from IPython.display import display
 
 from course_lib._files import sha256
-from course_lib.viz.live._vega import specification
+from course_lib._language import language
+from course_lib.viz.live._vega import FONT, specification
 from course_lib.viz.live.controls import Control
 from course_lib.viz.live.panel import Figure, Panel
 
@@ -50,8 +51,7 @@ def explore(draw: Draw, **choices: Choices) -> None:
     spec = chart(draw, **choices)
     output: dict[str, Any] = {VEGA: spec, "text/plain": f"<Figure: {spec['description']}>"}
     if not _addresses_are_limited():
-        _find_fonts()
-        output["image/png"] = vl_convert.vega_to_png(spec)
+        output["image/png"] = _picture(spec)
     if "google.colab" in sys.modules:
         display(for_colab(output), raw=True)
     else:
@@ -106,6 +106,13 @@ def _addresses_are_limited() -> bool:
     if not hasattr(psutil, "RLIMIT_AS"):
         return False
     return psutil.Process().rlimit(psutil.RLIMIT_AS)[0] != psutil.RLIM_INFINITY
+
+
+def _picture(spec: dict[str, Any]) -> bytes:
+    """vl-convert uses only the first font that it has, and any other for a glyph that this lacks."""
+    _find_fonts()
+    text = json.dumps(spec)
+    return vl_convert.vega_to_png(text.replace(FONT, "IPAexGothic") if language() == "ja" else text)
 
 
 @cache
