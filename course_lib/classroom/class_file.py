@@ -18,6 +18,7 @@ from course_lib.exercises.model import CodeExercise, Question, Status
 from course_lib.exercises.own import OWN, load, own_stub, use_own
 from course_lib.exercises.personal import for_student
 from course_lib.exercises.registry import find, judge
+from course_lib.exercises.solved import in_going_deeper
 from course_lib.exercises.worked import worked_code
 
 DEFAULT = Path("class.toml")
@@ -98,11 +99,13 @@ def first_draft(
 ) -> str:
     """Return a class file that sets all the exercises of these lessons."""
     quoted = json.dumps(source, ensure_ascii=False)
+    notes = {name: '  # in "Going deeper"' for one in lessons for name in in_going_deeper(one.path)}
+    names = [stub.exercise for one in lessons for stub in one.stubs]
     return _TEMPLATE.format(
         source=f"source = {quoted}" if source else '# source = "git+URL"',
         language=f'language = "{language}"\n' if language else "",
         lessons=", ".join(f'"{lesson.number}"' for lesson in lessons),
-        exercises="\n".join(f"{stub.exercise} = 1" for one in lessons for stub in one.stubs),
+        exercises="\n".join(f"{name} = 1{notes.get(name, '')}" for name in names),
     )
 
 

@@ -56,6 +56,11 @@ def progress(folder: str | os.PathLike[str] | None = None, *, language: str | No
         _print_progress(Path(folder or "."))  # lesson 00 must run wherever it is
 
 
+def in_going_deeper(lesson: Path) -> list[str]:
+    """Return the ids of the exercises that follow an English lesson's main line."""
+    return _outline(lesson).deeper
+
+
 def _print_progress(folder: Path) -> None:
     outlines = {path.name[:2]: _outline(path) for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
     known = {name for each in outlines.values() for name in each.main_line + each.deeper}

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib._language import _
+from course_lib import _language
 from course_lib.exercises.lessons._inputs import numbers
 from course_lib.exercises.model import CodeExercise, Mistake
 
@@ -122,7 +122,7 @@ class _Adder:
         self.allowance -= tokens.shape[1]
         if self.allowance < 0:
             raise RuntimeError(
-                _(
+                _language._(
                     "the model was given tokens that it has already read. Keep one cache for the "
                     "whole loop, and after the first call give the model only the newest token."
                 )
@@ -132,7 +132,9 @@ class _Adder:
         return torch.nn.functional.one_hot(sums % 10, 10).float()
 
     def __repr__(self) -> str:
-        return _("<a model that predicts the last digit of the sum of all that it has read>")
+        return _language._(
+            "<a model that predicts the last digit of the sum of all that it has read>"
+        )
 
 
 class _Likeliest:

@@ -109,7 +109,7 @@ def _addresses_are_limited() -> bool:
 
 
 def _picture(spec: dict[str, Any]) -> bytes:
-    """vl-convert uses only the first font that it has, and any other for a glyph that this lacks."""
+    """vl-convert takes the first font that it has, and for a missing glyph any font at all."""
     _find_fonts()
     text = json.dumps(spec)
     return vl_convert.vega_to_png(text.replace(FONT, "IPAexGothic") if language() == "ja" else text)
