@@ -99,9 +99,11 @@ def test_a_flag_that_the_instructor_lifts_reaches_the_upload(lab, capsys):
         arguments = ["made/moodle.zip", "--roster", "made/moodle.csv", "--out", "moodle.csv"]
         assert main(["grade", *arguments, "--timeout", "300"]) == 0
         marks = importers.moodle_marks("moodle-upload.csv")
+        feedback = next(Path("moodle-feedback").glob("*#104.txt")).read_text("utf-8-sig")
         Path("again.csv").replace("moodle.csv")
         assert main(["grade", *arguments, "--timeout", "300"]) == 0  # as the other tests expect it
     assert (right(students[3]), marks[104]) == (0, 12.5)
+    assert ": correct\n    Your instructor set this mark.\n    The answer is right.\n\n" in feedback
     assert "[1/" not in capsys.readouterr().out  # nothing was run again
 
 

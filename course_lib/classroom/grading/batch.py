@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -25,7 +26,7 @@ from course_lib.classroom.grading.kernel import Kernel, Limits
 from course_lib.classroom.grading.marking import Mark, mark
 from course_lib.classroom.grading.students import students_in
 from course_lib.classroom.grading.submissions import Download, find_submissions
-from course_lib.classroom.grading.summary import closing_lines, score_line
+from course_lib.classroom.grading.summary import closing_lines, score_line, time_left
 from course_lib.classroom.grading.totals import class_notes, is_late, totals_of
 from course_lib.classroom.grading.wording import bilingual
 from course_lib.classroom.platforms.base import Roster
@@ -80,8 +81,10 @@ def grade_class(
             book.remember(_key(entry, limits, course), marks)
             save()
             done = sum(entry.marks is not None for entry in waiting)
-            say(f"[{done}/{len(waiting)}] {score_line(entry)}")
+            left = time_left(done, len(waiting), time.monotonic() - began)
+            say(f"[{done}/{len(waiting)}] {score_line(entry)}{left}")
 
+        began = time.monotonic()
         try:
             save()
             asyncio.run(_grade_all(waiting, limits, jobs, course, finish))
@@ -90,7 +93,7 @@ def grade_class(
             saved = list(give_back(book, totals, save(), roster, course.title, notes))
         finally:
             for path in book.kept:
-                say(f"An earlier file with other content is kept as {path}")
+                say(f"A copy of the file as it was before this run is kept as {path}")
     for line in closing_lines(totals, notes):
         say(line)
     if changed := sum(len(entry.changed) for entry in entries):

@@ -72,6 +72,8 @@ class Entry:
         if mark.status == Status.CORRECT and reasons:
             message = sentences(_RIGHT, *reasons)
             mark = replace(mark, status=FLAGGED, reason=str(message))
+        if mark.status == FLAGGED and self.changed.get(name) == 1:
+            message = _RIGHT  # the instructor has lifted the flag
         if name in self.changed or mark.status == FLAGGED:
             message = lines(_CHANGED, message) if name in self.changed else lines(message, _REVIEW)
             with speaking(self.language):

@@ -181,7 +181,8 @@ def _on_lesson(result: Result) -> Iterator[str]:
     yield ""
     for mark in result.marks:
         sign = "✓" if mark.score == 1 else "?" if mark.status == FLAGGED else "✗"
-        line = _(_BY_STATUS[mark.status]).format(exercise=mark.exercise or _("No lesson"))
+        status = "correct" if mark.status == FLAGGED and mark.score == 1 else mark.status
+        line = _(_BY_STATUS[status]).format(exercise=mark.exercise or _("No lesson"))
         if mark.points != 1 or 0 < mark.score < 1:
             line = _("{status} ({points})").format(status=line, points=_points([mark]))
         yield f"{sign} {line}"

@@ -31,3 +31,13 @@ def closing_lines(totals: Sequence[Total], notes: Sequence[str]) -> Iterator[str
             "A flagged answer scores 0. To give the mark, set its score to 1 in the table, and run "
             "this command again."
         )
+
+
+def time_left(done: int, total: int, seconds: float) -> str:
+    """Return an estimate for the end of every tenth line of progress.
+
+    >>> time_left(10, 130, 40.0), time_left(11, 130, 44.0), time_left(120, 125, 480.0)
+    (' (about 8 min left)', '', '')
+    """
+    minutes = round(seconds / done * (total - done) / 60)
+    return f" (about {minutes} min left)" if minutes and done % 10 == 0 else ""
