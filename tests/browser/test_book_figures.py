@@ -136,11 +136,14 @@ def test_the_mouse_over_a_token_shows_its_attention(page, visit):
     visit("notebooks/08_*.html")
     figure, panel = pointed_at(page, "mousemove")
     sentence = "We the people of the Union"
-    for query in (0, 7, 21):
+    for query in (0, 24, 7):
         page.mouse.move(*point(panel, (query + 0.5) / len(sentence)))
         title = f"“{sentence[query]}” at position {query} "
         expect(figure.locator(".chart")).to_have_accessible_name(re.compile(title))
         expect(figure.get_by_role("slider")).to_have_value(str(query))
+    letter = figure.locator("svg text").get_by_text("U", exact=True).bounding_box()
+    page.mouse.move(letter["x"] + letter["width"] / 2, letter["y"] + letter["height"] / 2)
+    expect(figure.get_by_role("slider")).to_have_value("21")
 
 
 def test_a_figure_is_laid_out_again_when_the_window_narrows(page, visit, screenshot):

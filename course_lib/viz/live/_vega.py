@@ -183,6 +183,9 @@ def _panel(states: Sequence[Panel], n: int, kinds: Sequence[str]) -> Json:
             part["clip"] = True
     group |= {"name": f"panel{n}", "interactive": True, "axes": list(_axes(states, n))}
     group["marks"] = [*marks, mark("text", None, **title, text=_pick(titles))]
+    if first.hover:  # the labels under the x axis answer to the pointer too
+        strip = mark("rect", None, y="h", width="w", height="22", fill="'transparent'")
+        group["marks"].append(strip | {"name": f"labels{n}", "interactive": True})
     if first.colors and first.colors[2]:
         bar = {"title": first.colors[2], "gradientLength": {"signal": "h"}, "offset": 6}
         group["legends"] = [{"fill": f"color{n}", "type": "gradient", "tickCount": 4, **bar}]
@@ -211,7 +214,7 @@ def _pointing(panel: Panel, n: int) -> Iterator[tuple[str, str]]:
     on = f"@panel{n}:"
     touch = f"{on}touchstart, {on}touchmove"
     if panel.hover:
-        yield panel.hover, f"{on}mousemove, {touch}"
+        yield panel.hover, f"{on}mousemove, {touch}, @labels{n}:mousemove, @labels{n}:touchstart"
     if panel.drag:
         yield (
             panel.drag,
