@@ -32,7 +32,6 @@ _WORDS = {
     11: "eleven",
     12: "twelve",
     16: "sixteen sixteenth",
-    30: "half",  # of a minute or an hour
     50: "fifty",
     100: "hundred hundredth",
     1000: "thousand",
